@@ -1,0 +1,1 @@
+"""Samplers, and the checks that tie them to the declared models."""

@@ -1,0 +1,1 @@
+"""Generative models: each declared in NumPyro, with its conditional beside it."""

@@ -1,0 +1,1 @@
+"""Topic models for follow graphs and linked documents."""

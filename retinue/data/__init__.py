@@ -1,0 +1,1 @@
+"""Data in: graphs, the readers of files and tables, and example graphs."""
