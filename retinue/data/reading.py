@@ -1,0 +1,82 @@
+"""The record of how a source was read and what was set aside."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+_SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", " ": "spaces"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a table or a graph was read.
+
+    Attributes
+    ----------
+    source, format
+        The file or kind of object, and the format that it was read as.
+    separator, header, columns
+        What divides the cells, whether a row of names came first, and the columns used.
+    rows
+        Rows of data found; for a graph, pairs of ids found.
+    skipped
+        Lines that hold no data: titles, comments and blank rows.
+    incomplete
+        Rows set aside because an id is missing.
+    repeated, keep_repeats
+        Rows that repeat an earlier edge, and whether they were kept.
+    min_follows, filtered_readers, filtered_edges
+        The fewest writers that a reader must follow, and what that set aside.
+    """
+
+    source: str = "arrays"
+    format: str = "arrays"
+    separator: str | None = None
+    header: bool | None = None
+    columns: tuple[str, ...] = ()
+    rows: int = 0
+    skipped: int = 0
+    incomplete: int = 0
+    repeated: int = 0
+    keep_repeats: bool = False
+    min_follows: int = 1
+    filtered_readers: int = 0
+    filtered_edges: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the record, ready for JSON."""
+        return {**asdict(self), "columns": list(self.columns)}
+
+    def __str__(self) -> str:
+        how = [] if self.format in ("table", self.source) else [self.format]
+        if self.separator:
+            how.append(f"separated by {_SEPARATORS.get(self.separator, repr(self.separator))}")
+        if self.header is not None:
+            how.append("with a header" if self.header else "no header")
+        if self.columns:
+            how.append("columns " + " and ".join(self.columns))
+        text = f"Read {counted(self.rows, 'row')} from {self.source}"
+        text += f" ({', '.join(how)})." if how else "."
+
+        repeats = counted(self.repeated, "repeated edge")
+        aside = [
+            (self.skipped, counted(self.skipped, "title, comment or blank line")),
+            (self.incomplete, f"{counted(self.incomplete, 'row')} with a missing id"),
+            (self.repeated and not self.keep_repeats, f"{repeats} (--keep-repeats keeps them)"),
+            (
+                self.filtered_readers,
+                f"{counted(self.filtered_readers, 'reader')} with fewer than {self.min_follows} "
+                f"follows ({counted(self.filtered_edges, 'edge')})",
+            ),
+        ]
+        if phrases := [phrase for present, phrase in aside if present]:
+            text += f" Set aside {'; '.join(phrases)}."
+        if self.repeated and self.keep_repeats:
+            text += f" Kept {repeats}."
+        return text
+
+
+def counted(number: int, noun: str) -> str:
+    """Return, for example, ``1 row`` or ``1,200 rows``."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
