@@ -1,4 +1,4 @@
-"""Columns of ids from Python, turned into text without changing what they say."""
+"""Columns of cells: turning values into ids, and keeping text from becoming a formula."""
 
 from __future__ import annotations
 
@@ -7,15 +7,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from retinue.data.ids import id_text
+from retinue.data.ids import SPACES, id_text
 from retinue.models.errors import InputError
 
+# What a spreadsheet would run, or our reader take for a comment. An id that already starts with
+# apostrophes gets one more, so that taking one off always gives the id back.
+_RISKY = r"^'*(?:\s*[=+@-]|[\t\r]|[#%]+[ \t])"
+_HARMLESS = r"^'*-[0-9]+$"
 
-def as_column(values: Any) -> pl.Series:
-    """Return a list, array or Series as a polars Series: of integers if it holds only those."""
+
+def as_column(values: Any, *, ids: bool = True) -> pl.Series:
+    """Return a list, array or Series as a polars Series.
+
+    With ``ids``, floats that are all whole become integers, and other floats text.
+    """
     if not isinstance(values, pl.Series):
         values = _to_series(values)
-    if not values.dtype.is_float():
+    if not (ids and values.dtype.is_float()):
         return values
     values = values.fill_nan(None)
     if not (values == values.round()).all():
@@ -39,20 +47,57 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def tidy(ids: pl.Series, *, guarded: bool = False) -> pl.Series:
+    """Trim ids and spell their accents one way (NFC). An empty id becomes a missing one.
+
+    With ``guarded``, also undo `guard`.
+    """
+    ids = ids.str.strip_chars(SPACES)
+    if ids.str.contains(r"[^\x00-\x7f]").any():
+        ids = ids.str.normalize("NFC")
+    if guarded and (marked := ids.str.starts_with("'")).any():
+        ids = ids.str.slice(1).zip_with(marked & _is_risky(ids), ids)
+    return ids.set(ids == "", None)
+
+
+def guard(column: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that would be taken for a formula."""
+    if column.dtype.is_numeric():
+        return column.fill_nan(None) if column.dtype.is_float() else column
+    text = as_text(column)
+    return ("'" + text).zip_with(risky, text) if (risky := _is_risky(text)).any() else text
+
+
+def compact(ids: pl.Series) -> pl.Series:
+    """Return text as integers, which take less room and time, if that loses nothing."""
+    if not len(ids) or not ids[0].isdigit():
+        return ids
+    numbers = ids.cast(pl.Int64, strict=False)
+    exact = not numbers.has_nulls() and (numbers.cast(pl.String) == ids).all()
+    return numbers if exact else ids
+
+
+def _is_risky(text: pl.Series) -> pl.Series:
+    return text.str.contains(_RISKY) & ~text.str.contains(_HARMLESS)
+
+
 def _to_series(values: Any) -> pl.Series:
     dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "iufU":
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufU":
         return pl.Series(np.asarray(values))
     if hasattr(values, "isna"):  # pandas has several marks for a missing value
-        if getattr(dtype, "storage", None) == "pyarrow":
+        if getattr(dtype, "storage", None) == "pyarrow":  # no copy is needed
             return pl.Series(values)
         values = values.astype(object).to_numpy(na_value=None)
     values = list(values)
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
         return pl.Series(values, dtype=pl.String)
+    if all(issubclass(kind, float) for kind in kinds):
+        return pl.Series(values, dtype=pl.Float64)
     text = pl.Series([None if v is None or v != v else id_text(v) for v in values], dtype=pl.String)
     if all(issubclass(kind, int | np.integer) and kind is not bool for kind in kinds):
-        numbers = text.cast(pl.Int128, strict=False)
-        return numbers if numbers.null_count() == text.null_count() else text
+        for width in (pl.Int64, pl.Int128):
+            if (numbers := text.cast(width, strict=False)).null_count() == text.null_count():
+                return numbers
     return text

@@ -2,46 +2,286 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import io
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from retinue.data.delimited import Delimited, find_separator
+from retinue.data.files import File, is_file
 from retinue.data.graph import Graph
-from retinue.data.ids import Ids
-from retinue.data.reading import Reading
+from retinue.data.options import Options
+from retinue.data.reading import Reading, counted
+from retinue.data.table import Fields, Table, from_columns, read_table
+from retinue.models.errors import InputError
+
+EDGES = Fields(
+    ("reader", "writer"),
+    synonyms=(
+        ("follower subscriber fan", "followee followed following leader user account"),
+        (
+            "user customer visitor session member person buyer listener basket order",
+            "item product movie artist song track book article page venue business subreddit "
+            "tag followee followed following follows friend",
+        ),
+        ("source src from", "target dst dest destination to tgt"),
+        ("citing", "cited"),
+        ("sender", "receiver recipient"),
+        ("package", "dependency"),
+    ),
+)
+_MAX_EDGES = 2**31 - 1
 
 
-def read_edges(source: Any, *, keep_repeats: bool = False, min_follows: int = 1) -> Graph:
-    """Read a graph from a tab-separated file with a header, or from a DataFrame."""
-    import polars as pl
+def read_edges(
+    source: Any,
+    *,
+    format: str | None = None,
+    columns: Sequence[str | int] | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    skip: int = 0,
+    quotes: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    keep_repeats: bool = False,
+    min_follows: int = 1,
+) -> Graph:
+    """Read a graph of who follows (or buys, clicks or cites) what.
 
-    if isinstance(source, Graph):
-        return source
-    name = "a DataFrame" if hasattr(source, "columns") else str(source)
-    if not hasattr(source, "columns"):
-        source = pl.read_csv(source, separator="\t", infer_schema=False, quote_char=None)
-    (readers, reader), (writers, writer) = (Ids.encode(source[c]) for c in source.columns[:2])
-    reading = Reading(
-        name, "table", rows=len(reader), keep_repeats=keep_repeats, min_follows=min_follows
+    An option left as ``None`` is worked out from the source. If the source does not settle it,
+    `InputError` names the option to give. ``graph.reading`` records what was decided.
+
+    Parameters
+    ----------
+    source
+        A path, ``"-"`` for standard input, or a stream, holding delimited text, Parquet, Excel or
+        Matrix Market, perhaps compressed. Or a pandas or polars DataFrame, a list of pairs, a
+        readers-by-writers matrix, a networkx graph, or a `Graph`.
+    format
+        ``"table"``: one edge a row. ``"adjacency"``: a reader and then its writers on each line.
+        ``"baskets"``: one reader's writers on each line. ``"matrix"``: readers by writers.
+    columns
+        The reader's column and the writer's, by name or by number from 1.
+    separator
+        What divides the cells. ``" "`` stands for any run of spaces and tabs.
+    header
+        Whether the first row names the columns.
+    skip
+        How many lines at the top to ignore.
+    quotes
+        Whether ``"`` encloses cells, as in CSV.
+    encoding
+        The text's encoding, if it is not UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
+    sheet
+        The sheet of a workbook. By default, the first that holds anything.
+    keep_repeats
+        Whether an edge counts each time that it occurs. A matrix then holds the counts.
+    min_follows
+        Keep only the readers who follow at least this many different writers.
+    """
+    options = Options(
+        format, separator, header, columns, skip, quotes, encoding, sheet, keep_repeats, min_follows
     )
-    return Graph.from_codes(reader, writer, readers, writers, reading)
+    if isinstance(source, Graph):
+        if min_follows <= 1:
+            return source
+        reader, writer = source.reader, source.writer
+        readers, writers = source.readers, source.writers
+        keep_repeats = source.reading.keep_repeats
+        reading = Reading(source.reading.source, source.reading.format, rows=source.num_edges)
+    else:
+        table = _read_pairs(source, options)
+        (readers, reader), (writers, writer) = table.ids("reader"), table.ids("writer")
+        reading = table.reading
+        del table  # the text is far larger than the codes
+    reading = replace(reading, keep_repeats=keep_repeats, min_follows=min_follows)
+    graph = Graph.from_codes(reader, writer, readers, writers, reading)
+    if not graph.num_edges:
+        raise InputError(
+            f"No reader in {reading.source} follows {min_follows} writers. Lower --min-follows."
+        )
+    return graph
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What a source holds and how it was read."""
+    """What a source holds and how it was read.
+
+    Attributes
+    ----------
+    edges, readers, writers
+        The size of the graph.
+    same_id_pairs
+        Edges whose reader and writer have the same id. They are kept.
+    single_follower_writers
+        Writers with exactly one edge.
+    most_followed
+        The five writers with most edges, as pairs of an id and a count.
+    reading
+        How the source was read and what was set aside.
+    """
 
     edges: int
     readers: int
     writers: int
+    same_id_pairs: int
+    single_follower_writers: int
+    most_followed: tuple[tuple[str | int, int], ...]
     reading: Reading
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the summary, ready for JSON."""
-        counts = {"edges": self.edges, "readers": self.readers, "writers": self.writers}
-        return {**counts, **self.reading.to_dict()}
+        """Return the summary and its reading as one flat dict, ready for JSON."""
+        summary = asdict(self)
+        del summary["reading"]
+        summary["most_followed"] = [{"id": id, "edges": edges} for id, edges in self.most_followed]
+        return {**summary, **self.reading.to_dict()}
+
+    def __str__(self) -> str:
+        lines = [
+            str(self.reading),
+            f"{counted(self.edges, 'edge')} from {counted(self.readers, 'reader')} to "
+            f"{counted(self.writers, 'writer')} ({self.single_follower_writers:,} followed once).",
+            "Most followed: "
+            + ", ".join(f"{id!r} ({edges:,})" for id, edges in self.most_followed)
+            + ".",
+        ]
+        if self.same_id_pairs:
+            lines.append(f"Kept {counted(self.same_id_pairs, 'edge')} with one id at both ends.")
+        return "\n".join(lines)
 
 
 def inspect(source: Any, **options: Any) -> Summary:
-    """Read a graph as `read_edges` does, and say what it holds."""
+    """Read a graph as `read_edges` does, with the same options, and say what it holds."""
     graph = read_edges(source, **options)
-    return Summary(graph.num_edges, graph.num_readers, graph.num_writers, graph.reading)
+    followers = np.bincount(graph.writer)
+    top = np.argsort(-followers, kind="stable")[:5]
+    as_writer = graph.writers.find(graph.readers)
+    return Summary(
+        edges=graph.num_edges,
+        readers=graph.num_readers,
+        writers=graph.num_writers,
+        same_id_pairs=int((as_writer[graph.reader] == graph.writer).sum()),
+        single_follower_writers=int((followers == 1).sum()),
+        most_followed=tuple(zip(graph.writers[top].tolist(), followers[top].tolist(), strict=True)),
+        reading=graph.reading,
+    )
+
+
+def _read_pairs(source: Any, options: Options) -> Table:
+    if is_file(source):
+        source = File(source, options.encoding)
+        if "matrix" in (source.kind, options.format):
+            return _from_matrix_market(source, options)
+    if options.format in ("adjacency", "baskets"):
+        if not isinstance(source, File) or source.kind != "text":
+            raise InputError(f"--format {options.format} is for text files. Leave it out.")
+        return _from_lists(source, options)
+    # An object can come from a library only if that library has been imported.
+    networkx, sparse = sys.modules.get("networkx"), sys.modules.get("scipy.sparse")
+    if networkx and isinstance(source, networkx.Graph):
+        pairs = list(source.to_directed(as_view=True).edges())
+        ends = [[pair[0] for pair in pairs], [pair[1] for pair in pairs]]
+        return from_columns(ends, EDGES, Reading("a networkx graph", "table"))
+    if (sparse and sparse.issparse(source)) or _is_dense_matrix(source, options):
+        return _from_matrix(source, options, Reading("a matrix", "table"), first_id=0)
+    return read_table(source, EDGES, **asdict(options))
+
+
+def _is_dense_matrix(source: Any, options: Options) -> bool:
+    if options.format or options.columns or not isinstance(source, np.ndarray):
+        return options.format == "matrix"
+    if source.ndim != 2 or source.dtype.kind not in "biuf" or source.shape[1] < 2:
+        return False
+    binary = bool(np.isin(source, (0, 1)).all())
+    if binary == (source.shape[1] == 2):
+        raise InputError(
+            f"An array of shape {source.shape} could hold one edge a row, or readers by writers. "
+            "Pass format='table' or format='matrix'."
+        )
+    return binary
+
+
+def _from_matrix_market(file: File, options: Options) -> Table:
+    from scipy.io import mmread
+
+    try:
+        matrix = mmread(io.BytesIO(file.data), spmatrix=False)
+    except (ValueError, OverflowError, MemoryError) as error:
+        raise InputError(f"Cannot read {file.name} as Matrix Market: {error}") from error
+    table = _from_matrix(matrix, options, Reading(file.name, "matrix"), first_id=1)
+    return replace(table, integers=frozenset())
+
+
+def _from_matrix(source: Any, options: Options, reading: Reading, first_id: int) -> Table:
+    """Return an edge for each cell that is not zero. Ids are the numbers of rows and columns."""
+    from scipy.sparse import coo_array
+
+    try:
+        matrix = coo_array(source, copy=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Cannot read {reading.source} as numbers: {error}") from error
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
+        raise InputError(f"{reading.source} must hold real numbers, readers by writers.")
+    matrix.eliminate_zeros()
+    ends, counts = [end + first_id for end in matrix.coords], matrix.data.astype(float)
+    bad = ~np.isfinite(counts) | (counts < 0)
+    if options.keep_repeats:
+        bad |= counts != counts.round()
+    if bad.any():
+        at = bad.argmax()
+        raise InputError(
+            f"Row {ends[0][at]}, column {ends[1][at]} of {reading.source} holds {counts[at]:g}. "
+            f"Give {'whole counts' if options.keep_repeats else 'numbers'} of 0 or more."
+        )
+    if options.keep_repeats:
+        if counts.sum() > _MAX_EDGES:
+            raise InputError(
+                f"The counts in {reading.source} add up to more than {_MAX_EDGES:,} edges. "
+                "Leave out --keep-repeats."
+            )
+        ends = [np.repeat(end, counts.astype(np.int64)) for end in ends]
+    return from_columns(ends, EDGES, reading)
+
+
+def _from_lists(file: File, options: Options) -> Table:
+    """Read adjacency lists, or baskets, whose reader is the number of the line."""
+    file.refuse_unsupported()
+    start, quotes = options.skip + 1, options.quotes is not False
+    separator = options.separator or find_separator(file, start, quotes=quotes, ragged=True)
+    text = Delimited(file, separator, quotes)
+    adjacency = options.format == "adjacency"
+    if adjacency and not options.separator:
+        sample = text.sample(start)
+        nested = [row for row in sample if set(row.cells[-1].strip()) & set(" ,")]
+        if nested and all(len(row.cells) <= 2 for row in sample):
+            raise InputError(
+                f"{file.name}, line {nested[0].line}: {nested[0].cells[-1][:40]!r} could be one "
+                "writer or several. Say what divides the ids with --separator."
+            )
+
+    readers: list[str | None] = []
+    writers: list[str | None] = []
+    skipped, header = options.skip, options.header
+    for line, cells in text.rows(start):
+        listed: list[str | None] = [cell for cell in cells[adjacency:] if cell.strip()]
+        if not listed and not "".join(cells).strip():
+            skipped += 1
+        elif header:
+            header = False
+        else:
+            listed = listed or [None]  # a reader who follows nobody is a row with a missing id
+            readers += [cells[0].removesuffix(":") if adjacency else str(line)] * len(listed)
+            writers += listed
+    reading = Reading(
+        file.name,
+        str(options.format),
+        separator=separator,
+        header=bool(options.header),
+        encoding=file.encoding,
+        skipped=skipped,
+    )
+    return from_columns([readers, writers], EDGES, reading)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import unicodedata
 from bisect import bisect_left
+from collections.abc import Iterator, Set, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 # Up to this many look-ups, bisecting beats importing polars and hashing every id.
 _FEW = 10_000
 _NOT_A_NUMBER = 2**32 - 1
+SPACES = " \t\n\r\v\f\xa0\u3000\ufeff"  # never part of an id at its ends
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,30 +43,23 @@ class Ids:
 
     @classmethod
     def encode(cls, values: Any) -> tuple[Ids, NDArray[np.int32]]:
-        """Return the distinct ids among ``values``, and the code of each value."""
-        import polars as pl
+        """Return the distinct ids among ``values``, and the code of each value.
 
+        The values are taken as they are: it is `read_table` that tidies ids.
+        """
         from retinue.data.cells import as_column, as_text
+        from retinue.data.coding import factorise
 
         column = as_column(values)
         if column.has_nulls():
             raise InputError(f"The id at position {column.is_null().arg_max()} is missing.")
-        if not isinstance(column.dtype, pl.Categorical):
-            coded = as_text(column).cast(pl.Categorical(pl.Categories.random()))
-        else:
-            coded = column
-        distinct = coded.unique()
-        text = distinct.cast(pl.String)
-        size = pl.when(pl.col("id").str.contains("^[0-9]+$")).then(pl.col("id").str.len_bytes())
-        ranking = pl.arg_sort_by(size.otherwise(_NOT_A_NUMBER).alias("size"), "id")
-        order = text.to_frame("id").select(ranking).to_series()
-        packed = (text.gather(order) + "\0").str.join("").cast(pl.Binary).item()
-        if packed.count(0) != len(text):
-            raise InputError("An id holds a zero byte. Remove it.")
-        physical = distinct.to_physical().gather(order).to_numpy()
-        codes = np.empty(int(physical.max(initial=0)) + 1, np.int32)
-        codes[physical] = np.arange(len(physical), dtype=np.int32)
-        return cls(packed, column.dtype.is_integer()), codes[coded.to_physical().to_numpy()]
+        integers = column.dtype.is_integer()
+        distinct, codes = factorise(column if integers else as_text(column))
+        packed = (distinct.str.join("\0").item() + "\0").encode() if len(distinct) else b""
+        if packed.count(0) != len(distinct):
+            value = distinct.filter(distinct.str.contains("\0"))[0]
+            raise InputError(f"The id {value!r} holds a zero byte. Remove it.")
+        return cls(packed, integers), codes
 
     def __len__(self) -> int:
         return self._size
@@ -88,6 +84,9 @@ class Ids:
             ids = ids.astype(np.int64)
         return ids[inverse.reshape(codes.shape)] if codes.ndim else ids.item()
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self[:].tolist())
+
     def __contains__(self, value: object) -> bool:
         return self._find_one(value) >= 0
 
@@ -108,15 +107,16 @@ class Ids:
         """
         if np.isscalar(values):
             return np.array(self._find_one(values), np.int32)
-        if self == values:
+        if isinstance(values, Ids) and self == values:
             return np.arange(len(self), dtype=np.int32)
+        if not isinstance(values, Sized) or isinstance(values, Set):
+            values = list(values)
         if len(values) <= _FEW:
-            listed = values[:] if isinstance(values, Ids) else values
-            return np.array([self._find_one(value) for value in listed], np.int32)
+            return np.array([self._find_one(value) for value in values], np.int32)
 
-        from retinue.data.cells import as_column, as_text
+        from retinue.data.cells import as_column, as_text, tidy
 
-        wanted = values.to_series() if isinstance(values, Ids) else as_text(as_column(values))
+        wanted = values.to_series() if isinstance(values, Ids) else tidy(as_text(as_column(values)))
         known = self.to_series().to_frame("id").with_row_index("code")
         found = wanted.to_frame("id").join(known, on="id", how="left", maintain_order="left")
         return np.array(found["code"].cast(int).fill_null(-1), np.int32)
@@ -148,7 +148,7 @@ class Ids:
     def _find_one(self, value: object) -> int:
         if value is None:
             return -1
-        wanted = id_text(value).encode(errors="replace")
+        wanted = unicodedata.normalize("NFC", id_text(value).strip(SPACES)).encode(errors="replace")
         code = bisect_left(range(len(self)), _order(wanted), key=lambda at: _order(self._bytes(at)))
         return code if code < len(self) and self._bytes(code) == wanted else -1
 

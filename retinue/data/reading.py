@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", " ": "spaces"}
+_LISTS = ("adjacency", "baskets")
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,18 @@ class Reading:
     ----------
     source, format
         The file or kind of object, and the format that it was read as.
-    separator, header, columns
-        What divides the cells, whether a row of names came first, and the columns used.
+    encoding, separator, header
+        The text's encoding, what divides its cells, and whether a row of names came first.
+    columns, width
+        The columns used, and how many there are.
     rows
         Rows of data found; for a graph, pairs of ids found.
     skipped
         Lines that hold no data: titles, comments and blank rows.
-    incomplete
-        Rows set aside because an id is missing.
+    incomplete, first_incomplete
+        Rows set aside because an id is missing, and the line of the first.
+    tidied
+        Cells whose id lost spaces at its ends or a protective apostrophe, or had accents respelt.
     repeated, keep_repeats
         Rows that repeat an earlier edge, and whether they were kept.
     min_follows, filtered_readers, filtered_edges
@@ -32,12 +37,16 @@ class Reading:
 
     source: str = "arrays"
     format: str = "arrays"
+    encoding: str | None = None
     separator: str | None = None
     header: bool | None = None
     columns: tuple[str, ...] = ()
+    width: int | None = None
     rows: int = 0
     skipped: int = 0
     incomplete: int = 0
+    first_incomplete: int | None = None
+    tidied: int = 0
     repeated: int = 0
     keep_repeats: bool = False
     min_follows: int = 1
@@ -49,20 +58,25 @@ class Reading:
         return {**asdict(self), "columns": list(self.columns)}
 
     def __str__(self) -> str:
-        how = [] if self.format in ("table", self.source) else [self.format]
+        how = [] if self.format in ("table", "planted", self.source) else [self.format]
+        if self.encoding not in (None, "utf-8"):
+            how.append(str(self.encoding))
         if self.separator:
             how.append(f"separated by {_SEPARATORS.get(self.separator, repr(self.separator))}")
         if self.header is not None:
             how.append("with a header" if self.header else "no header")
         if self.columns:
-            how.append("columns " + " and ".join(self.columns))
-        text = f"Read {counted(self.rows, 'row')} from {self.source}"
+            among = f" out of {self.width}" if self.width != len(self.columns) else ""
+            how.append(f"columns {' and '.join(self.columns)}{among}")
+        rows = counted(self.rows, "pair" if self.format in _LISTS else "row")
+        text = f"Read {rows} from {self.source}"
         text += f" ({', '.join(how)})." if how else "."
 
         repeats = counted(self.repeated, "repeated edge")
+        where = f" (first on line {self.first_incomplete})" if self.first_incomplete else ""
         aside = [
             (self.skipped, counted(self.skipped, "title, comment or blank line")),
-            (self.incomplete, f"{counted(self.incomplete, 'row')} with a missing id"),
+            (self.incomplete, f"{counted(self.incomplete, 'row')} with a missing id{where}"),
             (self.repeated and not self.keep_repeats, f"{repeats} (--keep-repeats keeps them)"),
             (
                 self.filtered_readers,
@@ -74,6 +88,8 @@ class Reading:
             text += f" Set aside {'; '.join(phrases)}."
         if self.repeated and self.keep_repeats:
             text += f" Kept {repeats}."
+        if self.tidied:
+            text += f" Tidied the spaces, accents or apostrophes of {counted(self.tidied, 'id')}."
         return text
 
 

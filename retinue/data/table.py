@@ -1,0 +1,315 @@
+"""The one reader of tables: edge lists, link lists, documents and names."""
+
+from __future__ import annotations
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from retinue.data.cells import as_column, as_text, compact, tidy
+from retinue.data.delimited import SAMPLE_ROWS, Delimited, QuoteError, Row, find_separator, frame_of
+from retinue.data.files import File, is_file
+from retinue.data.ids import Ids
+from retinue.data.layout import Fields, Layout, choose_columns, find_layout, uneven
+from retinue.data.options import Options
+from retinue.data.reading import Reading
+from retinue.models.errors import InputError
+
+__all__ = ["Fields", "Table", "read_table"]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The wanted columns of a table, without the rows that lack an id.
+
+    Attributes
+    ----------
+    frame
+        One column for each field. Ids that are plain whole numbers may be stored as integers.
+    reading
+        How the table was read and what was set aside.
+    integers
+        The fields whose ids the user gave as integers.
+    """
+
+    frame: pl.DataFrame
+    reading: Reading
+    integers: frozenset[str] = frozenset()
+
+    def text(self, field: str) -> list[str]:
+        """Return the cells of a field as text."""
+        return self.frame[field].cast(pl.String).to_list()
+
+    def ids(self, field: str) -> tuple[Ids, NDArray[np.int32]]:
+        """Return the distinct ids of a field, and the code of each row."""
+        ids, codes = Ids.encode(self.frame[field])
+        return replace(ids, integers=field in self.integers), codes
+
+
+def read_table(source: Any, fields: Fields, **options: Any) -> Table:
+    """Read some columns of a table.
+
+    Parameters
+    ----------
+    source
+        A path, ``"-"`` for standard input, or a stream, holding delimited text, Parquet or Excel;
+        or a pandas or polars DataFrame, a dict of columns, an array, or an iterable of rows.
+    fields
+        The columns wanted, such as ``Fields(("id", "text"), free_text=("text",))``.
+    **options
+        ``columns``, ``separator``, ``header``, ``skip``, ``quotes``, ``encoding`` and ``sheet``,
+        as for `read_edges`.
+    """
+    settings = Options(**options)
+    if is_file(source):
+        source = File(source, settings.encoding)
+    if not isinstance(source, File):
+        return _from_object(source, fields, settings)
+    if source.kind == "parquet":
+        return _from_parquet(source, fields, settings)
+    if source.kind == "excel":
+        return _from_excel(source, fields, settings)
+    if settings.format != "table":
+        source.refuse_unsupported()
+    quotes = settings.quotes is not False
+    separator = settings.separator or find_separator(source, settings.skip + 1, quotes=quotes)
+    try:
+        return _from_text(Delimited(source, separator, quotes), fields, settings)
+    except QuoteError:
+        if separator != "\t" or settings.quotes:
+            raise
+    # Tab-separated files are as often written with no quoting, and this one cannot be quoted.
+    return _from_text(Delimited(source, separator, quotes=False), fields, settings)
+
+
+def from_columns(columns: Sequence[Any], fields: Fields, reading: Reading) -> Table:
+    """Return a table of one list, array or Series for each field."""
+    series = dict(zip(fields.names, map(as_column, columns), strict=True))
+    if len({len(column) for column in series.values()}) > 1:
+        raise InputError(f"The columns of {reading.source} differ in length.")
+    integers = frozenset(name for name, column in series.items() if column.dtype.is_integer())
+    frame = pl.DataFrame(
+        {name: column if name in integers else as_text(column) for name, column in series.items()}
+    )
+    frame, tidied = _tidy(frame, fields, guarded=reading.separator is not None)
+    whole = frame.drop_nulls()
+    reading = replace(reading, rows=len(frame), incomplete=len(frame) - len(whole), tidied=tidied)
+    return _finish(whole, reading, integers)
+
+
+def _from_object(source: Any, fields: Fields, options: Options) -> Table:
+    header: list[Any] | None = None
+    if isinstance(source, pl.LazyFrame):
+        source = source.collect()
+    if isinstance(source, pl.DataFrame):
+        name, header, columns = "a DataFrame", source.columns, source.get_columns()
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        name, header, columns = "a DataFrame", list(source), [pair[1] for pair in source.items()]
+    elif isinstance(source, dict):
+        name, header, columns = "a dict", list(source), list(source.values())
+        if options.columns is None and fields.count_known(list(map(str, header))) < len(header):
+            raise InputError(
+                "A dict is read as named columns. Choose them with columns=, or give a list of "
+                f"({', '.join(fields.names)}) rows."
+            )
+    elif isinstance(source, np.ndarray) and source.ndim == 2:
+        name, columns = "an array", list(np.asarray(source).T)
+    else:
+        name, columns = "a list", _transpose(source)
+    if not columns:
+        raise InputError(f"There is no data in {name}.")
+    chosen = choose_columns(name, header, len(columns), fields, options)
+    reading = Reading(name, "table", columns=_labels(header, chosen), width=len(columns))
+    return from_columns([columns[at] for at in chosen], fields, reading)
+
+
+def _transpose(source: Any) -> list[Any]:
+    rows = list(source) if isinstance(source, Iterable) else [None]
+    if not all(isinstance(row, tuple | list | np.ndarray) for row in rows):
+        raise InputError(
+            f"Cannot read this {type(source).__name__} as a table. "
+            "Give a path, a DataFrame or a list of tuples."
+        )
+    if len(set(map(len, rows))) > 1:
+        raise InputError("The rows of the list differ in length. Give one tuple for each edge.")
+    return list(zip(*rows, strict=True))
+
+
+def _from_parquet(file: File, fields: Fields, options: Options) -> Table:
+    try:
+        header = list(pl.read_parquet_schema(io.BytesIO(file.data)))
+        chosen = choose_columns(file.name, header, len(header), fields, options)
+        frame = pl.read_parquet(file.data, columns=[header[at] for at in chosen])
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise InputError(f"Cannot read {file.name}: the Parquet is damaged ({error}).") from error
+    reading = Reading(file.name, "parquet", columns=_labels(header, chosen), width=len(header))
+    table = from_columns([frame[header[at]] for at in chosen], fields, reading)
+    return replace(table, integers=frozenset())
+
+
+def _from_excel(file: File, fields: Fields, options: Options) -> Table:
+    try:
+        import fastexcel
+    except ImportError as error:
+        raise InputError(
+            f"{file.name} is a workbook. Run pip install 'retinue[excel]', or save it as CSV."
+        ) from error
+    try:
+        book = fastexcel.read_excel(file.data)
+        if options.sheet not in (None, *book.sheet_names):
+            raise InputError(
+                f"{file.name} has no sheet {options.sheet!r}. "
+                f"Give --sheet one of {', '.join(map(repr, book.sheet_names))}."
+            )
+        for title in [options.sheet] if options.sheet else book.sheet_names:
+            sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.height:
+                break
+        cells = sheet.to_polars().fill_null("").rows()
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"Cannot read {file.name} as a workbook. If it is a zip archive, unpack it first."
+        ) from error
+    name = f"{file.name}, sheet {title!r}" if len(book.sheet_names) > 1 else file.name
+    rows = [Row(line, list(row)) for line, row in enumerate(cells, 1)][options.skip :]
+    layout = _layout(name, [row for row in rows if row.filled][:SAMPLE_ROWS], fields, options)
+    block = frame_of([row for row in rows if row.line >= layout.start], layout.width)
+    return _from_blocks([block], layout, fields, options, Reading(name, "excel"))
+
+
+def _from_text(text: Delimited, fields: Fields, options: Options) -> Table:
+    file, sample = text.file, text.sample(options.skip + 1)
+    layout = _layout(file.name, sample, fields, options)
+    # One word above lines of words is one column of names, under its header.
+    guessed = text.separator == " " and not (options.separator or layout.header)
+    if guessed and len(sample[0].cells) == 1 and sample[0].cells[0].isidentifier():
+        layout = replace(layout, width=1)
+    reading = Reading(file.name, "table", separator=text.separator, encoding=file.encoding)
+    blocks = text.blocks(layout.start, layout.width)
+    # Where no id can need tidying, a large file is spared the search for one.
+    marks = (mark for mark in " \t\v\f'\"" if mark != text.separator)
+    neat = file.data.isascii() and not any(mark.encode() in file.data for mark in marks)
+    return _from_blocks(blocks, layout, fields, options, reading, neat=neat)
+
+
+def _layout(name: str, sample: list[Row], fields: Fields, options: Options) -> Layout:
+    if not sample:
+        raise InputError(f"{name} is empty: it has no rows of data.")
+    return find_layout(name, sample, fields, options)
+
+
+def _from_blocks(
+    blocks: Iterable[pl.DataFrame],
+    layout: Layout,
+    fields: Fields,
+    options: Options,
+    reading: Reading,
+    *,
+    neat: bool = False,
+) -> Table:
+    """Check the blocks of a table, and keep the wanted cells of the rows that hold data."""
+    name, header, separator = reading.source, layout.header, reading.separator
+    chosen = choose_columns(name, header, layout.width, fields, options)
+    wanted = dict(zip(fields.names, chosen, strict=True))
+    ids = [field for field in fields.names if field not in fields.free_text]
+    blank = pl.all_horizontal(pl.exclude("line").str.strip_chars().fill_null("") == "")
+    tally = Counter(skipped=layout.start - 1 - bool(header))
+    parts, first_incomplete = [], None
+
+    for block in blocks:
+        surplus = block.to_series(layout.width)
+        checked = surplus.null_count() < len(block) and (header or options.columns is None)
+        if checked and len(wide := block.filter(surplus.str.contains(r"\S"))):
+            raise uneven(name, wide["line"][0], layout.width, header=bool(header))
+        part = block.select(**{field: pl.nth(at) for field, at in wanted.items()})
+        if not neat or fields.free_text:
+            if separator:
+                _refuse_swallowed_rows(name, part.select(ids), block["line"], separator)
+            part, tidied = _tidy(part, fields, guarded=separator is not None)
+            tally["tidied"] += tidied
+        if header:  # files joined end to end repeat their header
+            same = pl.all_horizontal(pl.col(f).eq_missing(header[at]) for f, at in wanted.items())
+            if (again := part.select(same).to_series()).any():
+                tally["skipped"] += int(again.sum())
+                block, part = block.filter(~again), part.filter(~again)
+        if any(column.has_nulls() for column in part):
+            lacking = part.select(pl.any_horizontal(pl.all().is_null())).to_series()
+            lines = block.filter(lacking).filter(~blank)["line"]
+            first_incomplete = first_incomplete or lines.first()
+            tally.update(incomplete=len(lines), skipped=int(lacking.sum()) - len(lines))
+            part = part.filter(~lacking)
+        parts.append(part.with_columns(compact(part[field]) for field in ids))
+
+    frame = pl.concat(parts, how="vertical_relaxed", rechunk=False) if parts else pl.DataFrame()
+    if layout.doubtful and len(frame):
+        _confirm_first_row(name, layout.start, frame.select(ids).cast(pl.String))
+    reading = replace(
+        reading,
+        header=bool(header),
+        columns=_labels(header, chosen),
+        width=layout.width,
+        rows=len(frame) + tally["incomplete"],
+        skipped=tally["skipped"],
+        incomplete=tally["incomplete"],
+        first_incomplete=first_incomplete,
+        tidied=tally["tidied"],
+    )
+    return _finish(frame, reading)
+
+
+def _refuse_swallowed_rows(name: str, ids: pl.DataFrame, lines: pl.Series, separator: str) -> None:
+    """Raise if two stray quotation marks have made one id out of several rows."""
+    for column in ids:
+        broken = column.str.contains("\n", literal=True)
+        if not broken.any():
+            continue
+        if (swallowed := broken & column.str.contains(separator, literal=True)).any():
+            raise QuoteError(
+                f"{name}, line {lines.filter(swallowed)[0]}: quotation marks join several rows "
+                "into one id. Pass --no-quotes if they are ordinary text here."
+            )
+
+
+def _confirm_first_row(name: str, line: int, ids: pl.DataFrame) -> None:
+    """Raise unless an id of the first row occurs in another, which shows it to be no header."""
+    first = dict(zip(ids.columns, ids.row(0), strict=True))
+    others = ids.lazy().filter(pl.any_horizontal(pl.col(f) != cell for f, cell in first.items()))
+    recurs = pl.any_horizontal(pl.all().is_in(list(first.values()))).any()
+    if not others.select(recurs).collect().item():
+        raise InputError(
+            f"{name}, line {line}: cannot tell whether {', '.join(map(repr, first.values()))} is a "
+            "header or data. Pass --header or --no-header."
+        )
+
+
+def _tidy(frame: pl.DataFrame, fields: Fields, *, guarded: bool) -> tuple[pl.DataFrame, int]:
+    """Return the frame with its ids tidied and its prose never missing, and the ids changed."""
+    columns, changed = [], 0
+    for column in frame:
+        if column.name in fields.free_text:
+            column = column.cast(pl.String).fill_null("")
+        elif column.dtype == pl.String:
+            neat = tidy(column, guarded=guarded)
+            changed, column = changed + int((neat != column).sum()), neat
+        columns.append(column)
+    return pl.DataFrame(columns), changed
+
+
+def _finish(frame: pl.DataFrame, reading: Reading, integers: frozenset[str] = frozenset()) -> Table:
+    if not reading.rows:
+        raise InputError(f"{reading.source} is empty: it has no rows of data.")
+    if not len(frame):
+        raise InputError(
+            f"Every row of {reading.source} lacks an id. Choose other columns with --columns."
+        )
+    return Table(frame, reading, integers)
+
+
+def _labels(header: Sequence[Any] | None, chosen: list[int]) -> tuple[str, ...]:
+    return tuple(str(header[at]) if header and header[at] != "" else str(at + 1) for at in chosen)
