@@ -21,20 +21,19 @@ def as_column(values: Any, *, ids: bool = True) -> pl.Series:
 
     With ``ids``, floats that are all whole become integers, and other floats text.
     """
-    if not isinstance(values, pl.Series):
-        values = _to_series(values)
-    if not (ids and values.dtype.is_float()):
-        return values
-    values = values.fill_nan(None)
-    if not (values == values.round()).all():
-        return pl.Series([None if value is None else id_text(value) for value in values])
-    exact = 2**24 if values.dtype == pl.Float32 else 2**53
-    if (rounded := values.filter(values.abs() > exact)).len():
+    column = values if isinstance(values, pl.Series) else _to_series(values)
+    if not (ids and column.dtype.is_float()):
+        return column
+    column = column.fill_nan(None)
+    if not (column == column.round()).all():
+        return pl.Series([None if value is None else id_text(value) for value in column])
+    exact = 2**24 if column.dtype == pl.Float32 else 2**53
+    if (rounded := column.filter(column.abs() > exact)).len():
         raise InputError(
             f"The id {rounded[0]!r} is a float too large to be exact, so different ids may have "
             "merged. Load the ids as text or as integers."
         )
-    return values.cast(pl.Int64)
+    return column.cast(pl.Int64)
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -74,11 +73,15 @@ def compact(ids: pl.Series) -> pl.Series:
         return ids
     numbers = ids.cast(pl.Int64, strict=False)
     exact = not numbers.has_nulls() and (numbers.cast(pl.String) == ids).all()
-    return numbers if exact else ids
+    return numbers.shrink_dtype() if exact else ids
 
 
 def _is_risky(text: pl.Series) -> pl.Series:
     return text.str.contains(_RISKY) & ~text.str.contains(_HARMLESS)
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def _to_series(values: Any) -> pl.Series:
@@ -93,9 +96,11 @@ def _to_series(values: Any) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
         return pl.Series(values, dtype=pl.String)
+    if kinds & {list, set, dict, np.ndarray}:
+        raise InputError("A column holds collections. Give one id in each cell.")
     if all(issubclass(kind, float) for kind in kinds):
         return pl.Series(values, dtype=pl.Float64)
-    text = pl.Series([None if v is None or v != v else id_text(v) for v in values], dtype=pl.String)
+    text = pl.Series([None if _is_missing(v) else id_text(v) for v in values], dtype=pl.String)
     if all(issubclass(kind, int | np.integer) and kind is not bool for kind in kinds):
         for width in (pl.Int64, pl.Int128):
             if (numbers := text.cast(width, strict=False)).null_count() == text.null_count():

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+from typing import cast
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_SLICE = 1 << 20
+_SLICE = 1 << 18
 
 
 def factorise(column: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
     """Return a column's distinct values as text, in the order of `Ids`, and each row's code."""
-    if column.dtype.is_integer() and column.is_between(0, 4 * len(column)).all():
-        numbers = column.cast(pl.UInt32 if len(column) < 2**30 else pl.Int64).to_numpy()
+    if _is_natural(column) and cast("int", column.max()) < min(4 * len(column), 2**31):
+        numbers = column.cast(pl.Int32).to_numpy()
         used = np.zeros(numbers.max(initial=0) + 1, bool)
         used[numbers] = True
         codes = np.cumsum(used, dtype=np.int32) - np.int32(1)
@@ -22,6 +25,10 @@ def factorise(column: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
     codes = np.empty(len(order), np.int32)
     codes[order] = np.arange(len(order), dtype=np.int32)
     return distinct.gather(order).cast(pl.String), codes[group]
+
+
+def _is_natural(column: pl.Series) -> bool:
+    return column.dtype.is_integer() and len(column) > 0 and (column >= 0).all()
 
 
 def _group(column: pl.Series, seed: int = 0) -> tuple[pl.Series, NDArray[np.int32]]:
@@ -58,9 +65,27 @@ def _group(column: pl.Series, seed: int = 0) -> tuple[pl.Series, NDArray[np.int3
 
 def _order(distinct: pl.Series) -> NDArray[np.uint32]:
     """Return the positions that put whole numbers first, by size, and then text by its bytes."""
-    if distinct.dtype.is_integer() and (distinct >= 0).all():
+    if _is_natural(distinct):
         return distinct.arg_sort().to_numpy()
-    frame = distinct.cast(pl.String).to_frame("id").with_row_index()
-    digits = frame["id"].str.contains("^[0-9]+$")
-    numbers = frame.filter(digits).sort(pl.col("id").str.len_bytes(), "id")
-    return pl.concat([numbers["index"], frame.filter(~digits).sort("id")["index"]]).to_numpy()
+    text = distinct.cast(pl.String)
+    digits = text.str.contains("^[0-9]+$")
+    numbers = text.filter(digits)
+    numbers = numbers.str.len_bytes().cast(pl.String).str.zfill(10) + numbers
+    first = digits.arg_true().gather(_arg_sort(numbers))
+    return pl.concat(
+        [first, (~digits).arg_true().gather(_arg_sort(text.filter(~digits)))]
+    ).to_numpy()
+
+
+def _arg_sort(text: pl.Series) -> pl.Series:
+    """Sort text in two passes: as integers made of 16 bytes, then fully, with little left to do."""
+    ends = zip(str(text.min()).encode(), str(text.max()).encode(), strict=False)
+    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], ends)))  # as "https://" may be
+    heads = (
+        (text.slice(start, _SLICE) + "\0" * 16).cast(pl.Binary).bin.slice(shared, 16)
+        for start in range(0, len(text) + 1, _SLICE)
+    )
+    keys = (head.bin.reinterpret(dtype=pl.UInt128, endianness="big") for head in heads)
+    rough = pl.concat(list(keys)).arg_sort()
+    nearly = text.gather(rough)
+    return rough if nearly.is_sorted() else rough.gather(nearly.arg_sort())

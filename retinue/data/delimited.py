@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
@@ -18,6 +18,7 @@ from retinue.data.files import File
 from retinue.models.errors import InputError
 
 SAMPLE_ROWS = 1000
+TITLE_ROWS = 20  # how far down a header is looked for
 _BLOCK_BYTES = 1 << 22
 _SEPARATORS = ("\t", ";", ",", "::", "|")
 _UNIT = "\x1f"  # stands in for a separator of several characters
@@ -93,6 +94,7 @@ class Delimited:
         comment, lines = re.compile(_COMMENT), map(bytes.decode, stream)
         for text in lines:
             used = 1
+            cells: list[str]
             if comment.match(text):
                 cells = []
             elif self.quotes and '"' in text:
@@ -125,7 +127,7 @@ class Delimited:
         """
         delimiter = self._delimiter
         if b"#" in block or b"%" in block or b"`" in block:
-            block = pl.Series([block.decode()]).str.replace_all(_COMMENT, "").cast(bytes).item()
+            block = pl.Series([block.decode()]).str.replace_all(_COMMENT, "").cast(pl.Binary).item()
         if quoted := self.quotes and b'"' in block:
             if delimiter != self.separator or delimiter == " ":
                 return None
@@ -157,11 +159,15 @@ def frame_of(rows: Sequence[Row], width: int) -> pl.DataFrame:
     return frame.with_columns(line=pl.Series([row.line for row in rows], dtype=pl.Int64))
 
 
-def find_separator(file: File, start: int, *, quotes: bool, ragged: bool = False) -> str:
+def find_separator(
+    file: File, start: int, *, quotes: bool, is_header: Callable[[list[str]], bool] | None
+) -> str:
     """Return the separator that splits the first rows from line ``start`` most evenly.
 
-    With ``ragged``, rows may differ in length, and many may hold a single cell.
+    One that reveals a header, as ``is_header`` judges, goes before the others. With no
+    ``is_header`` the text is lists: they differ in length, and many may hold a single cell.
     """
+    ragged = is_header is None
     samples = {}
     for separator in _SEPARATORS:
         text = Delimited(file, separator, quotes)
@@ -179,6 +185,13 @@ def find_separator(file: File, start: int, *, quotes: bool, ragged: bool = False
             samples[separator] = rows
     if not samples:
         return " "
+    if is_header:
+        headed = {
+            separator: rows
+            for separator, rows in samples.items()
+            if any(is_header(row.cells) for row in rows[:TITLE_ROWS])
+        }
+        samples = headed or samples
     if "\t" in samples:
         return "\t"
 

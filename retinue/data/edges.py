@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from retinue.data.delimited import Delimited, find_separator
 from retinue.data.files import File, is_file
@@ -95,9 +96,11 @@ def read_edges(
         reading = Reading(source.reading.source, source.reading.format, rows=source.num_edges)
     else:
         table = _read_pairs(source, options)
-        (readers, reader), (writers, writer) = table.ids("reader"), table.ids("writer")
-        reading = table.reading
-        del table  # the text is far larger than the codes
+        # Text is far larger than its codes, so each column is let go as soon as it is coded.
+        readers, reader = table.ids("reader")
+        table = replace(table, frame=table.frame.drop("reader"))
+        (writers, writer), reading = table.ids("writer"), table.reading
+        del table
     reading = replace(reading, keep_repeats=keep_repeats, min_follows=min_follows)
     graph = Graph.from_codes(reader, writer, readers, writers, reading)
     if not graph.num_edges:
@@ -121,6 +124,9 @@ class Summary:
         Writers with exactly one edge.
     most_followed
         The five writers with most edges, as pairs of an id and a count.
+    lookalikes
+        Up to five groups of ids that differ only in case, width or a final ``.`` or ``.0``.
+        They are different ids, though they may be slips of typing.
     reading
         How the source was read and what was set aside.
     """
@@ -131,6 +137,7 @@ class Summary:
     same_id_pairs: int
     single_follower_writers: int
     most_followed: tuple[tuple[str | int, int], ...]
+    lookalikes: tuple[tuple[str, ...], ...]
     reading: Reading
 
     def to_dict(self) -> dict[str, Any]:
@@ -138,6 +145,7 @@ class Summary:
         summary = asdict(self)
         del summary["reading"]
         summary["most_followed"] = [{"id": id, "edges": edges} for id, edges in self.most_followed]
+        summary["lookalikes"] = list(map(list, self.lookalikes))
         return {**summary, **self.reading.to_dict()}
 
     def __str__(self) -> str:
@@ -151,6 +159,9 @@ class Summary:
         ]
         if self.same_id_pairs:
             lines.append(f"Kept {counted(self.same_id_pairs, 'edge')} with one id at both ends.")
+        if self.lookalikes:
+            groups = "; ".join(" and ".join(map(repr, group)) for group in self.lookalikes)
+            lines.append(f"Kept apart ids that look alike, such as {groups}.")
         return "\n".join(lines)
 
 
@@ -167,8 +178,21 @@ def inspect(source: Any, **options: Any) -> Summary:
         same_id_pairs=int((as_writer[graph.reader] == graph.writer).sum()),
         single_follower_writers=int((followers == 1).sum()),
         most_followed=tuple(zip(graph.writers[top].tolist(), followers[top].tolist(), strict=True)),
+        lookalikes=_lookalikes(graph),
         reading=graph.reading,
     )
+
+
+def _lookalikes(graph: Graph) -> tuple[tuple[str, ...], ...]:
+    ids = pl.concat([graph.readers.to_series(), graph.writers.to_series()]).to_frame("id")
+    plain = pl.col("id").str.normalize("NFKC").str.to_lowercase().str.replace(r"\.0*$", "")
+    ids = ids.with_columns(plain=plain)
+    odd = ids.filter(pl.col("id") != pl.col("plain"))
+    groups = (
+        ids.join(odd, on="plain", how="semi").unique().group_by("plain").agg(pl.col("id").sort())
+    )
+    alike = groups.filter(pl.col("id").list.len() > 1).sort("plain").head(5)
+    return tuple(map(tuple, alike["id"].to_list()))
 
 
 def _read_pairs(source: Any, options: Options) -> Table:
@@ -188,7 +212,22 @@ def _read_pairs(source: Any, options: Options) -> Table:
         return from_columns(ends, EDGES, Reading("a networkx graph", "table"))
     if (sparse and sparse.issparse(source)) or _is_dense_matrix(source, options):
         return _from_matrix(source, options, Reading("a matrix", "table"), first_id=0)
-    return read_table(source, EDGES, **asdict(options))
+    table = read_table(source, EDGES, **asdict(options))
+    if options.columns is None and options.format is None and _is_grid(table):
+        raise InputError(
+            f"The writers' column of {table.reading.source} holds only 0 and 1, as in a matrix. "
+            "Give one edge a row, or in Python pass format='matrix'. If these are edges, pass "
+            "--format table."
+        )
+    return table
+
+
+def _is_grid(table: Table) -> bool:
+    writer = table.frame["writer"]
+    return (table.reading.width or 0) > 3 and all(
+        cells.cast(pl.Float64, strict=False).is_in([0.0, 1.0]).fill_null(False).all()
+        for cells in (writer.head(), writer)
+    )
 
 
 def _is_dense_matrix(source: Any, options: Options) -> bool:
@@ -244,6 +283,8 @@ def _from_matrix(source: Any, options: Options, reading: Reading, first_id: int)
                 "Leave out --keep-repeats."
             )
         ends = [np.repeat(end, counts.astype(np.int64)) for end in ends]
+    if hasattr(source, "iloc"):  # a pandas DataFrame has ids of its own
+        ends = [source.index[ends[0]], source.columns[ends[1]]]
     return from_columns(ends, EDGES, reading)
 
 
@@ -251,7 +292,7 @@ def _from_lists(file: File, options: Options) -> Table:
     """Read adjacency lists, or baskets, whose reader is the number of the line."""
     file.refuse_unsupported()
     start, quotes = options.skip + 1, options.quotes is not False
-    separator = options.separator or find_separator(file, start, quotes=quotes, ragged=True)
+    separator = options.separator or find_separator(file, start, quotes=quotes, is_header=None)
     text = Delimited(file, separator, quotes)
     adjacency = options.format == "adjacency"
     if adjacency and not options.separator:

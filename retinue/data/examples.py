@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from retinue.data.edges import read_edges
 from retinue.data.graph import Graph
+from retinue.data.table import Fields, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,5 +30,6 @@ def debian_sections() -> pd.Series:
     """
     import pandas as pd
 
-    table = pd.read_csv(DEBIAN / "sections.tsv.gz", sep="\t", dtype=str, na_filter=False)
-    return table.set_index("package")["section"]
+    table = read_table(DEBIAN / "sections.tsv.gz", Fields(("package", "section")))
+    index = pd.Index(table.text("package"), name="package")
+    return pd.Series(table.text("section"), index, name="section")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from typing import IO, TYPE_CHECKING, Any
 
@@ -47,6 +46,4 @@ def write_table(
         columns = (guard(as_column(part[name], ids=False)) for name in frame.columns)
         table = pl.DataFrame(dict(zip(names, columns, strict=True)))
         text = table.write_csv(include_header=header and not start)
-        target.write(
-            text.encode() if isinstance(target, io.RawIOBase | io.BufferedIOBase) else text
-        )
+        target.write(text if hasattr(target, "encoding") else text.encode())

@@ -84,7 +84,10 @@ class File:
         self.encoding: str | None = None
         del data  # so that no more than two copies of a large file exist at once
         if self.kind == "text":
-            self._decode(encoding)
+            self.encoding = "utf-8"
+            if encoding or not self.data.isascii():  # which is UTF-8 already
+                self._decode(encoding)
+            self._even_out_lines()
 
     def refuse_unsupported(self) -> None:
         """Raise if the text is in a known format that holds no table."""
@@ -114,9 +117,10 @@ class File:
                 text, self.encoding = self.data.decode(encoding), encoding
             except (LookupError, UnicodeError) as error:
                 raise InputError(f"Cannot decode {self.name}: {error}. {remedy}") from error
-        self.data = b""
+        del self.data
         self.data = text.removeprefix("\ufeff").encode()
-        del text
+
+    def _even_out_lines(self) -> None:
         if b"\r" in self.data:
             self.data = self.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if not self.data.endswith(b"\n"):

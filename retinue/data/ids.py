@@ -85,7 +85,7 @@ class Ids:
         return ids[inverse.reshape(codes.shape)] if codes.ndim else ids.item()
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self[:].tolist())
+        yield from self[:].tolist()
 
     def __contains__(self, value: object) -> bool:
         return self._find_one(value) >= 0
@@ -140,7 +140,8 @@ class Ids:
 
     @cached_property
     def _starts(self) -> NDArray[np.int64]:
-        return np.r_[0, np.flatnonzero(np.frombuffer(self.packed, np.uint8) == 0) + 1]  # type: ignore[no-any-return]
+        ends = np.flatnonzero(np.frombuffer(self.packed, np.uint8) == 0)
+        return np.concatenate([np.zeros(1, np.int64), ends + 1])
 
     def _bytes(self, code: int) -> bytes:
         return self.packed[self._starts[code] : self._starts[code + 1] - 1]
@@ -155,7 +156,7 @@ class Ids:
 
 def id_text(value: object) -> str:
     """Spell one id. A float such as ``7.0`` is an integer that a missing value once widened."""
-    if isinstance(value, float | np.floating) and value.is_integer():
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
 

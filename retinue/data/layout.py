@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from retinue.data.delimited import Row
+from retinue.data.delimited import TITLE_ROWS, Row
 from retinue.data.options import Options
 from retinue.models.errors import InputError
 
-_TITLE_ROWS = 20
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _MISSING = re.compile(r"(|-|\?|na|n/a|nan|null|none|-?inf(inity)?|#\S+|\\n)", re.IGNORECASE)
 # Words of column names: those that say nothing of a column's role, and those that rule out ids.
@@ -35,7 +34,7 @@ class Fields:
         Other headers that they go by, most telling first. Each entry has one string for each
         field, of lower-case words divided by spaces: ``("source src", "target dst")``.
     free_text
-        The fields that hold prose. They are kept as written and may be empty. The others are ids.
+        The fields that hold prose. They may be empty. The others hold ids, which may not.
     """
 
     names: tuple[str, ...]
@@ -168,7 +167,7 @@ def choose_columns(
 
 def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -> int | None:
     """Return the index of the row that is plainly a header, if there is one."""
-    top = rows[:_TITLE_ROWS]
+    top = rows[:TITLE_ROWS]
     if named := {str(c).casefold() for c in options.columns or () if not str(c).isdigit()}:
         found = (at for at, row in enumerate(top) if named & set(map(str.casefold, row.cells)))
         if (at := next(found, None)) is not None:

@@ -135,7 +135,7 @@ def planted_graph(
 def _zipf(rng: np.random.Generator, sizes: NDArray[np.int64]) -> NDArray[np.int64]:
     """Draw a rank below each size, with chance falling as 1 / (rank + shift)."""
     ranks = _ZIPF_SHIFT * np.expm1(rng.random(len(sizes)) * np.log1p(sizes / _ZIPF_SHIFT))
-    return np.minimum(ranks.astype(np.int64), sizes - 1)  # type: ignore[no-any-return]
+    return np.asarray(np.minimum(ranks, sizes - 1), np.int64)
 
 
 def _count_up(size: int) -> Ids:

@@ -78,7 +78,12 @@ def read_table(source: Any, fields: Fields, **options: Any) -> Table:
     if settings.format != "table":
         source.refuse_unsupported()
     quotes = settings.quotes is not False
-    separator = settings.separator or find_separator(source, settings.skip + 1, quotes=quotes)
+    separator = settings.separator or find_separator(
+        source,
+        settings.skip + 1,
+        quotes=quotes,
+        is_header=lambda cells: fields.count_known(cells) >= 2,
+    )
     try:
         return _from_text(Delimited(source, separator, quotes), fields, settings)
     except QuoteError:
@@ -130,7 +135,7 @@ def _from_object(source: Any, fields: Fields, options: Options) -> Table:
 
 
 def _transpose(source: Any) -> list[Any]:
-    rows = list(source) if isinstance(source, Iterable) else [None]
+    rows: list[Any] = list(source) if isinstance(source, Iterable) else [None]
     if not all(isinstance(row, tuple | list | np.ndarray) for row in rows):
         raise InputError(
             f"Cannot read this {type(source).__name__} as a table. "
@@ -241,7 +246,7 @@ def _from_blocks(
         if any(column.has_nulls() for column in part):
             lacking = part.select(pl.any_horizontal(pl.all().is_null())).to_series()
             lines = block.filter(lacking).filter(~blank)["line"]
-            first_incomplete = first_incomplete or lines.first()
+            first_incomplete = first_incomplete or next(iter(lines), None)
             tally.update(incomplete=len(lines), skipped=int(lacking.sum()) - len(lines))
             part = part.filter(~lacking)
         parts.append(part.with_columns(compact(part[field]) for field in ids))
@@ -289,11 +294,11 @@ def _confirm_first_row(name: str, line: int, ids: pl.DataFrame) -> None:
 
 
 def _tidy(frame: pl.DataFrame, fields: Fields, *, guarded: bool) -> tuple[pl.DataFrame, int]:
-    """Return the frame with its ids tidied and its prose never missing, and the ids changed."""
+    """Return the frame tidied, with its prose never missing, and how many ids changed."""
     columns, changed = [], 0
     for column in frame:
         if column.name in fields.free_text:
-            column = column.cast(pl.String).fill_null("")
+            column = tidy(column.cast(pl.String)).fill_null("")
         elif column.dtype == pl.String:
             neat = tidy(column, guarded=guarded)
             changed, column = changed + int((neat != column).sum()), neat
