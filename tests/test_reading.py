@@ -18,7 +18,7 @@ import polars as pl
 import pytest
 import scipy.sparse
 import xlsxwriter
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from retinue.data import delimited
@@ -113,6 +113,12 @@ def test_ids_stay_text(separator):
     assert pairs(read("\n".join(map(separator.join, edges)))) == sorted(edges)
 
 
+@pytest.mark.parametrize("first", [("@ann", "@bob"), ("user_1", "tea"), ("ann", "https://a.org")])
+def test_a_first_edge_whose_ids_occur_nowhere_else_is_kept(first):
+    edges = [first, ("user_2", "milk")]
+    assert pairs(read("\n".join(map(",".join, edges)))) == sorted(edges)
+
+
 def test_numbers_and_text_in_different_blocks_are_the_same_ids(monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1)
     edges = [("7", "7"), ("007", "70000"), ("x", "7"), ("7", "99999999999")]
@@ -137,6 +143,7 @@ def test_what_the_csv_module_writes_is_read_back(edges, separator, end, quoting,
 
 @settings(quick, max_examples=120)
 @given(st.text('ab1,\t \n\n"#:', max_size=25), st.sampled_from([",", "\t", " ", "::"]))
+@example("\t", "\t")
 def test_the_quick_and_the_careful_splitter_agree_on_any_text(body, separator):
     def outcome():
         try:

@@ -153,7 +153,9 @@ class Delimited:
 
 def frame_of(rows: Sequence[Row], width: int) -> pl.DataFrame:
     """Return rows in the shape that `Delimited.blocks` yields."""
-    columns = [[cells[at] if at < len(cells) else None for _, cells in rows] for at in range(width)]
+    columns = [
+        [cells[at] or None if at < len(cells) else None for _, cells in rows] for at in range(width)
+    ]
     columns.append(["".join(cells[width:]) or None for _, cells in rows])
     frame = pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in enumerate(columns)])
     return frame.with_columns(line=pl.Series([row.line for row in rows], dtype=pl.Int64))

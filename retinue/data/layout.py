@@ -14,6 +14,8 @@ from retinue.models.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _MISSING = re.compile(r"(|-|\?|na|n/a|nan|null|none|-?inf(inity)?|#\S+|\\n)", re.IGNORECASE)
+# What no column is called: an address, a handle, a serial number or a sentence.
+_NO_NAME = re.compile(r"@\w|://|\d{5}|^(\S+\s+){12}")
 # Words of column names: those that say nothing of a column's role, and those that rule out ids.
 _NEUTRAL = re.compile("id|ids|idx|index|row|edge|name|node|vertex|key|code|no|screen|unnamed")
 _MEASURE = re.compile(
@@ -215,8 +217,8 @@ def _stands_out(row: Row, below: list[Row]) -> bool:
 
 
 def _is_data(row: Row, below: list[Row]) -> bool:
-    numbers = any(map(_NUMBER.fullmatch, row.cells))
-    return numbers or _recurs(row, below) or _is_numbered_like(row, below)
+    plainly = any(_NUMBER.fullmatch(cell) or _NO_NAME.search(cell) for cell in row.cells)
+    return plainly or _recurs(row, below) or _is_numbered_like(row, below)
 
 
 def _recurs(row: Row, others: list[Row]) -> bool:
