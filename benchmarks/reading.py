@@ -14,8 +14,9 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
-REPEATS = 3
+REPEATS = 5
 
 
 def generate(folder: Path) -> Iterator[Path]:
@@ -72,13 +73,14 @@ def main(paths: list[str]) -> None:
     print(f"{'file':24}{'library':10}{'seconds':>8}{'peak MB':>9}{'after MB':>9}{'writers':>11}")
     with tempfile.TemporaryDirectory() as folder:
         for path in map(Path, paths) if paths else generate(Path(folder)):
-            for library in ("pandas", "retinue"):
+            runs: dict[str, list[list[float]]] = {"pandas": [], "retinue": []}
+            for library in [*runs] * REPEATS:  # in turns, so that both meet the same load
                 command = [sys.executable, __file__, "--measure", library, str(path)]
-                runs = sorted(json.loads(subprocess.check_output(command)) for _ in range(REPEATS))
-                seconds, peak, after, writers = runs[REPEATS // 2]
-                print(
-                    f"{path.name:24}{library:10}{seconds:8.2f}{peak:9.0f}{after:9.0f}{writers:11,}"
-                )
+                runs[library].append(json.loads(subprocess.check_output(command)))
+            for library, results in runs.items():
+                seconds, peak, after, writers = map(median, zip(*results, strict=True))
+                figures = f"{seconds:8.2f}{peak:9.0f}{after:9.0f}{writers:11,}"
+                print(f"{path.name:24}{library:10}{figures}")
 
 
 if __name__ == "__main__":

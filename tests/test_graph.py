@@ -57,6 +57,13 @@ def test_ids_with_clashing_hashes_stay_apart(monkeypatch):
     assert (list(ids), codes.tolist()) == (["a", "b", "c"], [1, 0, 2, 0, 1])
 
 
+def test_long_runs_of_one_id_get_its_code(monkeypatch):
+    monkeypatch.setattr(coding, "_SLICE", 16)
+    values = np.repeat(["b", "a", "b", "c"], [20, 3, 1, 9]).tolist()
+    ids, codes = Ids.encode(values)
+    assert (list(ids), ids[codes].tolist()) == (["a", "b", "c"], values)
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint64, np.float32])
 def test_every_numeric_type_gives_the_same_ids(dtype):
     ids, codes = Ids.encode(np.tile(np.array([100, 7, 10], dtype), 50))

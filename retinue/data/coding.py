@@ -20,7 +20,13 @@ def factorise(column: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
         used[numbers] = True
         codes = np.cumsum(used, dtype=np.int32) - np.int32(1)
         return pl.Series(np.flatnonzero(used)).cast(pl.String), codes[numbers]
-    distinct, group = _group(column)
+    # A reader's edges usually lie together, and then one row of each run is enough.
+    if len(column.head(_SLICE).rle()) < _SLICE // 4 <= len(column):
+        runs = column.rle().struct.unnest()
+        distinct, group = _group(runs["value"])
+        group = np.repeat(group, runs["len"].to_numpy())
+    else:
+        distinct, group = _group(column)
     order = _order(distinct)
     codes = np.empty(len(order), np.int32)
     codes[order] = np.arange(len(order), dtype=np.int32)
@@ -43,14 +49,19 @@ def _group(column: pl.Series, seed: int = 0) -> tuple[pl.Series, NDArray[np.int3
         hashes = column.slice(start, _SLICE).hash(seed).to_numpy()
         keys[start : start + _SLICE] |= hashes >> bits << bits
     keys.sort()
-    rows = keys.astype(np.uint32) & (2**bits - 1)
+    rows = keys.astype(np.uint32)
+    rows &= 2**bits - 1
     keys >>= bits
     first = np.ones(len(column), bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
     del keys
-    group = np.empty(len(column), np.int32)
-    group[rows] = np.cumsum(first, dtype=np.int32) - 1
-    distinct = column.gather(rows[first]).rechunk()
+    # The first row with each hash stands for the others. A gather would copy the whole column.
+    leaders = np.zeros(len(column), bool)
+    leaders[rows[first]] = True
+    distinct = column.filter(leaders).rechunk()
+    group = np.cumsum(leaders, dtype=np.int32)
+    places = group[rows[first]] - 1
+    group[rows] = np.repeat(places, np.diff(np.flatnonzero(first), append=len(column)))
 
     clash = first  # reused
     for start in range(0, len(column), _SLICE):
