@@ -1,0 +1,104 @@
+"""Counts drawn from Dirichlet-distributed shares: their probability, and learning the prior."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from retinue.models.counts import Vector, starts
+
+_BLOCK = 2**18  # terms summed at a time, to keep the temporaries small
+
+
+def log_rising(prior: Any, counts: Any) -> float:
+    """Return the sum of ln Gamma(prior + n) - ln Gamma(prior), in which n = 0 adds nothing."""
+    prior, counts = np.broadcast_arrays(np.atleast_1d(prior), counts)
+    total = 0.0
+    for start in range(0, len(counts), _BLOCK):
+        a, n = prior[start : start + _BLOCK], counts[start : start + _BLOCK]
+        one, more = n == 1, (n != 1) & (n != 0)
+        total += np.log(a[one]).sum() + (gammaln(a[more] + n[more]) - gammaln(a[more])).sum()
+    return float(total)
+
+
+class Seats(NamedTuple):
+    """A table of whole counts, reduced to what its prior depends on.
+
+    Of the cells in row ``group[i]``, ``number[i]`` hold more than ``height[i]`` edges.
+    """
+
+    group: Vector
+    height: Vector
+    number: Vector
+
+    @classmethod
+    def of(cls, table: sparse.csr_array) -> Seats:
+        """Summarise each row of ``table``."""
+        tallest = table.max(axis=1).toarray().astype(np.int64)
+        first = starts(tallest)
+        exactly = np.bincount(np.repeat(first[:-1], np.diff(table.indptr)) + table.data - 1)
+        onwards = np.append(np.cumsum(exactly[::-1])[::-1], 0)
+        group = np.repeat(np.arange(len(tallest)), tallest)
+        return cls(
+            group, np.arange(first[-1]) - first[group], onwards[:-1] - onwards[first[group + 1]]
+        )
+
+    @classmethod
+    def pooled(cls, table: sparse.csr_array) -> Seats:
+        """Summarise all the cells of ``table`` as one row, for a symmetric prior."""
+        number = np.cumsum(np.bincount(table.data, minlength=1)[:0:-1])[::-1]
+        return cls(np.zeros(len(number), int), np.arange(len(number)), number)
+
+    def draw_tables(self, rng: np.random.Generator, prior: Vector) -> Vector:
+        """Draw each row's sum of CRT(n, prior), the tables of a Chinese restaurant."""
+        mass = prior[self.group]
+        opened = rng.binomial(self.number, mass / (mass + self.height))
+        return np.bincount(self.group, opened, len(prior))
+
+
+def learn_prior(
+    rng: np.random.Generator, prior: Vector, seats: Seats, sizes: Vector, copies: int = 1
+) -> tuple[Vector, float]:
+    """Take one exact Gibbs step for a Dirichlet prior whose entries are each Gamma(1, 1).
+
+    With c_* = copies * sum(c), and gammas by shape and rate::
+
+        l_k ~ sum over cells of CRT(n, c_k)
+        q_i ~ Beta(c_*, n_i)
+        c_k ~ Gamma(1 + l_k, 1 - copies * sum_i ln q_i)
+
+    Parameters
+    ----------
+    prior
+        The present c: one entry for each row of ``seats``.
+    sizes
+        n_i: how many edges were drawn from each of the distributions that share this prior.
+    copies
+        How many categories share each entry: J for a symmetric beta.
+
+    Returns
+    -------
+    The new c, and by how much it changes the log joint.
+    """
+    sizes = sizes[sizes > 0]
+    total = copies * prior.sum()
+    # In logs, because a Gamma draw with a small shape underflows.
+    log_own = (
+        np.log(rng.gamma(total + 1, size=len(sizes))) - rng.exponential(size=len(sizes)) / total
+    )
+    log_q = log_own - np.logaddexp(log_own, np.log(rng.gamma(sizes)))
+    drawn = rng.gamma(1 + seats.draw_tables(rng, prior)) / (1 - copies * log_q.sum())
+
+    distinct, repeats = np.unique(sizes, return_counts=True)
+
+    def log_joint(c: Vector) -> float:
+        total = copies * c.sum()
+        cells = (seats.number * np.log(c[seats.group] + seats.height)).sum()
+        return float(
+            cells - (repeats * (gammaln(total + distinct) - gammaln(total))).sum() - c.sum()
+        )
+
+    return drawn, log_joint(drawn) - log_joint(prior)

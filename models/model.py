@@ -1,0 +1,167 @@
+"""What a model provides, and what it gets by default."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from retinue.models.conditional import Conditional, Factors, Prior, Values
+from retinue.models.counts import Counts, Data, Tally, Vector
+from retinue.models.dirichlet import log_rising
+from retinue.models.errors import InputError
+from retinue.models.predictive import Predictive, phi_from, theta_from
+
+# The kernel works in single precision, which these bounds keep far from overflow.
+SMALLEST, LARGEST = 1e-8, 1e8
+
+
+class Clock(NamedTuple):
+    """How many sweeps a chain has done, and how many of its sweeps are warm-up."""
+
+    sweep: int
+    warmup: int
+
+
+class Update(NamedTuple):
+    """New values for learned hyperparameters, and the change in the log joint if it is known."""
+
+    values: Values
+    gain: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model(ABC):
+    """A generative story for edges, and the conditional that samples its labels.
+
+    A model holds settings only, as dataclass fields. It must define `prior`, `declare` and
+    `conditional`; most start from `retinue.models.lda.LDA` and change a part of it.
+    """
+
+    @property
+    def name(self) -> str:
+        """The name by which results refer to the model."""
+        return type(self).__name__
+
+    @abstractmethod
+    def prior(self, data: Data) -> Prior:
+        """Return the model's constants, and the values at which learned ones start."""
+
+    @abstractmethod
+    def declare(self, data: Data, prior: Prior) -> None:
+        """Tell the generative story in NumPyro.
+
+        In a plate over the edges, the site ``label`` holds each edge's label and the site
+        ``writer`` is observed. Each name in `learned` is a site too.
+        """
+
+    @abstractmethod
+    def conditional(self) -> Conditional:
+        """Return p(label | all other labels), up to a constant: `Factors` or any function.
+
+        The kernel is compiled once for each distinct result, so build it from functions at
+        module level and pass numbers through the prior.
+        """
+
+    @property
+    def exact(self) -> bool:
+        """Whether the conditional is meant to be that of the declared model."""
+        return True
+
+    @property
+    def note(self) -> str:
+        """One sentence on how the sampler relates to the declared model."""
+        return "The sampler is the exact conditional of the declared model."
+
+    @property
+    def has_path(self) -> bool:
+        """Whether there is one more label than there are topics."""
+        conditional = self.conditional()
+        return isinstance(conditional, Factors) and conditional.path is not None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The model's fields by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def weigh(self, data: Data) -> Data:
+        """Return the edges with the weights that they count by. Other methods receive these."""
+        return data
+
+    def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
+        """Draw the labels that a chain starts from."""
+        return rng.integers(data.num_topics, size=data.num_edges, dtype=data.label_type)
+
+    @property
+    def learned(self) -> tuple[str, ...]:
+        """The names of the prior's values that `learn` changes."""
+        return ()
+
+    def learn(
+        self, rng: np.random.Generator, tally: Tally, prior: Prior, clock: Clock
+    ) -> Update | None:
+        """Resample hyperparameters given the labels, or return None. Runs before each sweep."""
+        return None
+
+    def settle(self, data: Data, prior: Prior, learned: Values) -> Prior:
+        """Put learned values into the prior, and refresh whatever is derived from them."""
+        return prior.updated(learned)
+
+    def smoothing(self) -> Factors:
+        """Return the factors that turn counts into theta and phi."""
+        conditional = self.conditional()
+        if not isinstance(conditional, Factors):
+            raise InputError(
+                f"The conditional of {self.name} is not `Factors`, so the model must define "
+                "`smoothing`, or start from LDA."
+            )
+        return conditional
+
+    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+        """Return what one draw predicts."""
+        factors = self.smoothing()
+        return Predictive(theta_from(factors, tally, prior), phi_from(factors, tally, prior))
+
+    def chance(self, counts: Counts, prior: Prior) -> Vector:
+        """Return sum_k theta_rk phi_kw for a few new edges, cheaply enough to trace each sweep."""
+        factors = self.smoothing()
+        theta = factors.reader(counts.reader, prior)
+        return (theta * factors.phi(counts, prior)).sum(axis=-1) / theta.sum(axis=-1)
+
+    def log_joint(self, tally: Tally, prior: Prior) -> float:
+        """Return ln p(labels, edges, learned values), with theta and phi integrated out.
+
+        By default the parts of `smoothing`, at a count of zero, are taken as Dirichlet priors.
+        """
+        factors = self.smoothing()
+        theta = theta_from(factors, tally, prior)
+        total = -log_rising(theta.left @ theta.right.sum(axis=1), theta.cells.sum(axis=1))
+        by_writer = np.broadcast_to(factors.writer(0.0, prior), tally.data.num_writers)
+        total -= log_rising(by_writer.sum(), tally.topics)
+        readers, writers = tally.readers, tally.writers
+        for topic in range(tally.data.num_topics):
+            cells = slice(*readers.indptr[topic : topic + 2])
+            by_reader = theta.left[readers.indices[cells]] @ theta.right[:, topic]
+            total += log_rising(by_reader, readers.data[cells])
+            cells = slice(*writers.indptr[topic : topic + 2])
+            total += log_rising(by_writer[writers.indices[cells]], writers.data[cells])
+        return total
+
+
+def require_number(name: str, value: Any, low: float = SMALLEST, high: float = LARGEST) -> None:
+    """Refuse a setting that is neither None nor a number from ``low`` to ``high``."""
+    if value is None:
+        return
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not (is_number and low <= value <= high):
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+
+
+def require_choice(name: str, value: Any, *choices: str) -> None:
+    """Refuse a setting that is not among ``choices``."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

@@ -1,0 +1,172 @@
+"""The simple model (Cha et al. 2013, section 4.1): a topic's writers, weighted by popularity."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from retinue.models.conditional import Conditional, Factors, Prior, Values
+from retinue.models.counts import Counts, Data, Tally, Vector, count
+from retinue.models.dirichlet import Seats
+from retinue.models.lazy import dist, jnp, numpyro
+from retinue.models.lda import FIRST_LEARNING_SWEEP, LDA
+from retinue.models.model import Clock, Update
+from retinue.models.predictive import Predictive, Table
+
+
+def exact_conditional(counts: Counts, prior: Prior) -> Any:
+    """(n_rk + alpha_k) (n_kw + beta) h_kw / n_k, with h_kw = u_k pi_w / (1 + u_k pi_w).
+
+    An empty topic divides by beta sum_v h_kv in place of n_k.
+    """
+    h = prior.pi / (prior.pi + prior.inverse_u)
+    divisor = counts.topic + (counts.topic == 0) * prior.empty_divisor
+    return (counts.reader + prior.alpha) * (counts.writer + prior.beta) * (h / divisor)
+
+
+def published_score(n_kw: Any, prior: Prior) -> Any:
+    """(n_kw + beta) pi_w: Equation 5 changes the score, but pi_w cancels from the sampler."""
+    return (n_kw + prior.beta) * prior.pi
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Simple(LDA):
+    """w ~ psi_z, where psi_kw is phi_kw pi_w normalised over writers.
+
+    phi_k is written as normalised Gamma variables g_k. One auxiliary u_k for each topic then makes
+    g conjugate, so that it can be integrated out.
+
+    Parameters
+    ----------
+    discount
+        Take pi_w proportional to f_w - d, with d = J1 / (J1 + 2 J2) for Jn writers of n followers,
+        in place of f_w. This predicts long-tailed graphs better.
+    """
+
+    discount: bool = False
+
+    def declare(self, data: Data, prior: Prior) -> None:
+        theta, beta = self.declare_theta(data, prior), self.declare_learned("beta", prior)
+        with numpyro.plate("topics", data.num_topics):
+            g = numpyro.sample("g", dist.Gamma(beta * jnp.ones(data.num_writers), 1.0).to_event(1))
+        mass = g @ prior.pi
+        label = self.declare_edges(data, prior, theta, g * prior.pi / mass[:, None])
+        # Nothing depends on u, so it leaves the law of everything else as it was.
+        size = jnp.maximum(jnp.bincount(label, length=data.num_topics), 1)
+        numpyro.sample("u", dist.Gamma(size, mass).to_event(1), infer={"is_auxiliary": True})
+
+    def conditional(self) -> Conditional:
+        return exact_conditional if self.exact else self.factors()
+
+    def prior(self, data: Data) -> Prior:
+        f = data.followers.astype(float)
+        if self.discount:
+            once, twice = (f == 1).sum(), (f == 2).sum()
+            f -= once / max(once + 2 * twice, 1)
+        f = np.maximum(f, 0.1)
+        prior = super().prior(data).plus(writer={"pi": f / f.sum()})
+        if not self.exact:
+            return prior
+        u = np.full(data.num_topics, data.num_edges / data.num_topics / prior.beta)
+        prior = prior.plus(topic={"u": u, "inverse_u": u, "empty_divisor": u})
+        return self.settle(data, prior, {})
+
+    def settle(self, data: Data, prior: Prior, learned: Values) -> Prior:
+        prior = prior.updated(learned)
+        if not self.exact:
+            return prior
+        pi, size, _ = _classes(data, prior)
+        divisor = prior.beta * _h(prior.u, pi) @ size
+        return prior.updated({"inverse_u": 1 / prior.u, "empty_divisor": divisor})
+
+    @property
+    def learned(self) -> tuple[str, ...]:
+        return (*super().learned, "u") if self.exact else ()
+
+    def learn(
+        self, rng: np.random.Generator, tally: Tally, prior: Prior, clock: Clock
+    ) -> Update | None:
+        """Draw g and then u, and beta with g integrated out. Writers of equal pi share a draw."""
+        if not self.exact or clock.sweep % 2:
+            return None
+        pi, size, writer_class = _classes(tally.data, prior)
+        cells, n_k = _by_class(tally, writer_class, len(pi)), tally.topics
+        rate = 1 + np.outer(prior.u * (n_k > 0), pi)  # an empty topic's g is drawn from its prior
+        mass = (rng.gamma(prior.beta * size + cells) / rate) @ pi
+        values = {"u": rng.gamma(np.maximum(n_k, 1)) / np.maximum(mass, 1e-290)}
+        if clock.sweep < FIRST_LEARNING_SWEEP:
+            return Update(values)
+        if self.beta is None:
+            (tables,) = Seats.pooled(tally.writers).draw_tables(rng, np.array([prior.beta]))
+            exposure = np.log1p(np.outer(values["u"], pi)).sum(axis=0) @ size
+            values["beta"] = rng.gamma(1 + tables + (n_k == 0).sum()) / (1 + exposure)
+        alpha = LDA(alpha=self.alpha, beta=prior.beta).learn(rng, tally, prior, clock)
+        return Update({**values, **(alpha.values if alpha else {})})
+
+    def log_joint(self, tally: Tally, prior: Prior) -> float:
+        """LDA's, with each topic's Dirichlet normaliser swapped for its terms in u."""
+        pi, size, writer_class = _classes(tally.data, prior)
+        cells, n_k, u = _by_class(tally, writer_class, len(pi)), tally.topics, prior.u
+        swapped = gammaln(n_k + size.sum() * prior.beta) - gammaln(size.sum() * prior.beta)
+        used = np.maximum(n_k, 1)
+        own = np.where(
+            n_k > 0, (used - 1) * np.log(u) - gammaln(used), np.log(prior.empty_divisor / u)
+        )
+        by_class = cells * np.log(pi) - (prior.beta * size + cells) * np.log1p(np.outer(u, pi))
+        lda = LDA(alpha=self.alpha, beta=self.beta).log_joint(tally, prior)
+        return lda + float((swapped + own).sum() + by_class.sum())
+
+    def smoothing(self) -> Factors:
+        factors = self.factors()
+        return factors if self.exact else factors._replace(writer=published_score)
+
+    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+        """psi_kw is proportional to (n_kw + beta) h_kw, or as published to (n_kw + beta) pi_w."""
+        lda = LDA().predictive(tally, prior)
+        if not self.exact:
+            return super().predictive(tally, prior)._replace(phi_evidence=lda.phi)
+        pi, _, writer_class = _classes(tally.data, prior)
+        h, cells = _h(prior.u, pi), tally.writers.astype(float)
+        cells.data *= h[cells.tocoo().row, writer_class[cells.indices]]
+        members = sparse.eye_array(len(pi), format="csc")[:, writer_class].tocsr()
+        return Predictive(lda.theta, Table(cells, prior.beta * h, members), phi_evidence=lda.phi)
+
+    def chance(self, counts: Counts, prior: Prior) -> Vector:
+        if not self.exact:
+            return LDA().chance(counts, prior)
+        return exact_conditional(counts, prior).sum(-1) / (counts.reader + prior.alpha).sum(-1)
+
+    @property
+    def name(self) -> str:
+        return "simple" if type(self) is Simple else super().name
+
+    @property
+    def exact(self) -> bool:
+        return self.rule == "exact"
+
+    @property
+    def note(self) -> str:
+        if self.exact:
+            return super().note
+        return (
+            "Popularity cancels from Equation 5: the sampler is LDA's and only the score differs."
+        )
+
+
+def _h(u: Vector, pi: Vector) -> Vector:
+    return pi / (pi + 1 / u[:, None])
+
+
+def _classes(data: Data, prior: Prior) -> tuple[Vector, Vector, Vector]:
+    """Return the distinct values of pi, how many writers have each, and each writer's."""
+    pi, size = np.unique(prior.pi, return_counts=True)
+    return pi, size, np.searchsorted(pi, prior.pi)
+
+
+def _by_class(tally: Tally, writer_class: Vector, num_classes: int) -> Vector:
+    cell = tally.labels * np.int64(num_classes) + writer_class[tally.data.writer]
+    return count(cell, tally.data.num_topics * num_classes).reshape(-1, num_classes)
