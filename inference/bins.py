@@ -1,0 +1,52 @@
+"""Drawing a label from a padded vector of weights, through the sums of its bins."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from retinue.inference.native import bump, get, native, put, read, search, total, u32
+from retinue.inference.stretch import CHUNK, Shape
+
+
+class Binned(NamedTuple):
+    """A weight for each label, the sum of each bin, and the sum of all."""
+
+    weights: Array
+    sums: Array
+    mass: Array
+
+    @classmethod
+    def of(cls, weights: Array, shape: Shape) -> Binned:
+        """Sum ``weights``, which must come out of a native call or they are worked out twice."""
+        rows = shape.width // shape.bins
+        sums = native(lambda weights: total(jnp.split(weights, rows)))(weights)
+        return cls(weights, sums, total([sums[i] for i in range(shape.bins)]))
+
+    def set(self, label: Array, weight: Array | float) -> Binned:
+        """Change one weight. Rounding builds up in the sums, so they are made afresh often."""
+
+        @native  # the label comes out of the call that reads, so that the write follows the read
+        def compare(weights: Array) -> tuple[Array, Array]:
+            return weight - get(weights, label), jnp.minimum(label, len(weights) - 1)
+
+        change, label = compare(self.weights)
+        sums = bump(self.sums, label % len(self.sums), change)
+        return Binned(put(self.weights, label, weight), sums, self.mass + change)
+
+    def locate(self, target: Array) -> Array:
+        """Return the label at which the running sum of the weights passes ``target``."""
+        bins = len(self.sums)
+
+        def across(index: Array) -> list[Array]:
+            run = read(self.sums, index, CHUNK)
+            return [run[i] for i in range(CHUNK)]
+
+        def down(index: Array) -> list[Array]:
+            run = read(self.weights, index, (CHUNK - 1) * bins + 1)
+            return [run[i * bins] for i in range(CHUNK)]
+
+        chosen, left = search(across, u32(0), bins, 1, target)
+        return search(down, chosen, len(self.weights), bins, left)[0]

@@ -1,0 +1,135 @@
+"""The counts n_kw, as a short list for each writer of the topics that it appears in.
+
+All lists share one array of 32-bit words, so memory grows with edges and not with topics. A list
+is a header and then its entries, two words each::
+
+    (length, 0)  (label, count)  (label, count)  ...  (NO_LABEL, 0)
+
+Room is reserved for as many labels as the writer could ever hold, in whole chunks. A writer with
+one follower needs no list, since the edge being resampled is left out of its own counts. All such
+writers point to the empty list at address 0.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from retinue.inference.native import (
+    bump,
+    for_each,
+    get,
+    i32,
+    native,
+    padded,
+    peek,
+    put,
+    read,
+    round_up,
+    u32,
+)
+from retinue.models.counts import Data, Vector, starts
+
+CHUNK = 4  # entries read at a time: with the header, most lists fit in the first chunk
+NO_LABEL = 2**30
+
+
+class Shelves(NamedTuple):
+    """Where the lists live, and the edges that fill each: all that `fill` needs of the graph."""
+
+    address: Array
+    first_edge: Array
+    edges: Array
+    num_lists: Array
+
+
+def plan(data: Data) -> tuple[Shelves, Vector, int]:
+    """Return the shelves, the address of each writer's list, and the number of words in all."""
+    listed = data.followers > 1
+    degree = data.followers[listed]
+    room = 2 * CHUNK * (np.minimum(degree, data.num_topics + 1) // CHUNK + 1)
+    bounds = 2 * CHUNK + starts(room)
+    address = np.zeros(data.num_writers, np.uint32)
+    address[listed] = bounds[:-1]
+    shelves = Shelves(
+        padded(bounds, u32),
+        padded(starts(degree), u32),
+        padded(data.by_writer[np.repeat(listed, data.followers)], u32),
+        np.uint32(len(degree)),  # type: ignore[arg-type]
+    )
+    return shelves, address, round_up(bounds[-1] + 2 * CHUNK)
+
+
+def fill(words: Array, shelves: Shelves, labels: Array, amounts: Array | None, width: int) -> Array:
+    """Overwrite ``words`` with the lists of a labelling whose labels are below ``width``."""
+
+    def fill_list(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        address = get(shelves.address, index)
+
+        def add(position: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            words, last_place, end = state
+            edge = get(shelves.edges, position)
+            label = get(labels, edge).astype(u32)
+            (place,) = peek((last_place, label))
+            # Addresses only grow, so a place at or below this header belongs to an earlier list.
+            new = place <= address
+            place = jnp.where(new, end, place)
+            words = bump(
+                put(words, place, label), place + 1, 1 if amounts is None else get(amounts, edge)
+            )
+            return words, put(last_place, label, place), end + 2 * new.astype(u32)
+
+        span = get(shelves.first_edge, index), get(shelves.first_edge, index + 1)
+        words, last_place, end = for_each(*span, add, (*state, address + 2))
+        return put(words, address, end - address - 2), last_place
+
+    blank = jnp.where(lax.iota(u32, len(words)) % 2 == 0, u32(NO_LABEL), u32(0))
+    return for_each(0, shelves.num_lists, fill_list, (put(blank, 0, 0), jnp.zeros(width, u32)))[0]
+
+
+def end_of(words: Array, address: Array) -> Array:
+    """Return the place just past a list's last entry."""
+    return address + 2 + get(words, address)
+
+
+def entries(words: Array, place: Array, number: int) -> list[tuple[Array, Array]]:
+    """Return some (label, count) pairs from ``place`` on."""
+    run = read(words, place, 2 * number)
+    return [(run[2 * i], run[2 * i + 1].astype(i32)) for i in range(number)]
+
+
+def find(words: Array, address: Array, end: Array, label: Array) -> Array:
+    """Return the place of ``label`` in a list, or ``end`` if it is not there."""
+    return lax.while_loop(
+        lambda place: (place < end) & (get(words, place) != label),
+        lambda place: place + 2,
+        address + 2,
+    )
+
+
+def transfer(
+    words: Array, address: Array, end: Array, here: Array, there: Array, label: Array, amount: Array
+) -> Array:
+    """Move ``amount`` from the entry at ``here`` to ``label``, whose place `find` gave."""
+
+    def close_gap(words: Array) -> Array:
+        last_label, last_count = peek((words, end - 2), (words, end - 1))
+        words = put(put(words, here, last_label), here + 1, last_count)
+        return put(put(words, end - 2, NO_LABEL), end - 1, 0)
+
+    def move(words: Array) -> Array:
+        left, present = peek((words, here + 1), (words, there + 1))
+        new, left = there == end, left - amount.astype(u32)
+        emptied = left == 0
+        place = jnp.where(new & emptied, here, there)
+        words = put(put(words, here + 1, left), place, label)
+        words = put(words, place + 1, jnp.where(new, 0, present) + amount.astype(u32))
+        words = lax.cond(emptied & ~new, close_gap, lambda words: words, words)
+        return put(
+            words, address, end - address - 2 + 2 * new.astype(u32) - 2 * emptied.astype(u32)
+        )
+
+    return lax.cond((address > 0) & (here != there), native(move), lambda words: words, words)

@@ -1,0 +1,150 @@
+"""Building blocks for loops that XLA compiles to one native function on a CPU.
+
+By default XLA dispatches each operation of a loop body apart, which is some forty times slower.
+The tag in `native` is an XLA internal; results are the same without it. Four rules keep code that
+uses these blocks fast, and the tests check the compiled program for breaches:
+
+1. Inside a native call, index with `get`, `put`, `read` and `write`, and with unsigned integers.
+   A scatter, a sort, a matrix product or a large reduction breaks the call up.
+2. Use the loops here. Newer XLA declines the tag around a body that is not itself one call.
+3. A write must depend on every earlier read of the same array, or XLA copies the array. Reading
+   through `peek` stops a read from being fused into something that runs after the write.
+4. Loops and native calls are the only barriers to fusion, and a loop's turn costs about fifteen
+   instructions: unroll scalar work in Python.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Index = Array | int
+u32, i32, f32 = jnp.uint32, jnp.int32, jnp.float32
+
+# Older XLA needs no tag on a loop's body, and runs a fifth slower with one.
+_TAG_BODIES = jax.__version_info__ >= (0, 11)
+
+
+def native(function: Callable[P, T]) -> Callable[P, T]:
+    """Have XLA emit each call of ``function`` whole, loops included."""
+
+    def tagged(*args: P.args, **kwargs: P.kwargs) -> Any:
+        result = jax.jit(function)(*args, **kwargs)
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")  # type: ignore[no-untyped-call]
+
+    return tagged
+
+
+def compiled(function: Callable[..., T], donate: Sequence[int] = ()) -> Any:
+    """Compile ``function`` to one kernel, which may overwrite the arguments in ``donate``."""
+    options = {"xla_cpu_prefer_vector_width": 512}
+    return jax.jit(native(function), donate_argnums=donate, compiler_options=options)
+
+
+def on_cpu(tree: T) -> T:
+    """Place arrays on the CPU: a sequential kernel would crawl on a GPU, JAX's first choice."""
+    return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
+
+
+def padded(array: Any, dtype: Any, spare: int = 0) -> Any:
+    """Repeat the last row up to a round length, so that graphs of like size share a kernel."""
+    size = len(array)
+    # JAX shares memory with an array that starts on a 64-byte boundary, and copies any other.
+    shape = (round_up(size + spare), *np.shape(array)[1:])
+    room = np.empty(int(np.prod(shape)) * np.dtype(dtype).itemsize + 64, np.uint8)
+    result = room[-room.ctypes.data % 64 :][: len(room) - 64].view(dtype).reshape(shape)
+    result[:size] = array
+    result[size:] = array[-1] if size else 0
+    return result
+
+
+def round_up(size: int) -> int:
+    """Return a length of at least ``size``, and at most an eighth more if that is large."""
+    step = max(1024, 1 << max(int(size).bit_length() - 4, 0))
+    return max(1, -(-int(size) // step)) * step
+
+
+def get(array: Array, index: Index) -> Array:
+    """Return ``array[index]``."""
+    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
+def put(array: Array, index: Index, value: Any) -> Array:
+    """Return ``array`` with one entry set."""
+    value = jnp.asarray(value).astype(array.dtype)
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
+def bump(array: Array, index: Index, amount: Any) -> Array:
+    """Return ``array`` with ``amount`` added to one entry."""
+    return put(array, index, get(array, index) + jnp.asarray(amount).astype(array.dtype))
+
+
+def read(array: Array, start: Index, size: int) -> Array:
+    """Return ``array[start : start + size]``, which must lie inside the array."""
+    return lax.dynamic_slice(array, (start,), (size,), allow_negative_indices=False)
+
+
+def write(array: Array, start: Index, values: Array) -> Array:
+    """Return ``array`` with a run of entries set."""
+    return lax.dynamic_update_slice(array, values, (start,), allow_negative_indices=False)
+
+
+@native
+def peek(*places: tuple[Array, Index]) -> list[Array]:
+    """Read entries of arrays that are about to be written to."""
+    return [get(array, index) for array, index in places]
+
+
+def repeat_while(test: Callable[[T], Any], body: Callable[[T], T], state: T) -> T:
+    """`lax.while_loop` that stays inside a native call."""
+    return lax.while_loop(test, native(body) if _TAG_BODIES else body, state)
+
+
+def for_each(first: Index, end: Index, body: Callable[[Array, T], T], state: T) -> T:
+    """`lax.fori_loop` that stays inside a native call."""
+    start = (jnp.asarray(first, u32), state)
+    return repeat_while(lambda s: s[0] < end, lambda s: (s[0] + 1, body(*s)), start)[1]
+
+
+def total(terms: Sequence[Array]) -> Array:
+    """Add in pairs, which lets the processor do several additions at once."""
+    half = len(terms) // 2
+    return total(terms[:half]) + total(terms[half:]) if half else terms[0]
+
+
+def search(
+    chunk: Callable[[Array], Sequence[Array]], first: Array, end: Index, step: int, target: Array
+) -> tuple[Array, Array]:
+    """Find where a running sum of weights passes ``target``, and return what is left of it there.
+
+    The weights sit ``step`` apart, from ``first`` up to ``end``; ``chunk(i)`` lists a few of them
+    from index ``i`` on. Rounding can carry the result into the last chunk's overhang.
+    """
+    span = step * len(jax.eval_shape(chunk, first))
+
+    def skip(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        index, left, _ = state
+        return index + span, left - total(chunk(index)), left
+
+    def place(index: Array, target: Array) -> tuple[Array, Array]:
+        running, left = f32(0), target
+        for weight in chunk(index)[:-1]:
+            running += weight
+            index += jnp.where(running <= target, u32(step), u32(0))
+            left = jnp.where(running <= target, target - running, left)
+        return index, left
+
+    target = jnp.maximum(target, 0)
+    index, _, left = repeat_while(
+        lambda s: (s[1] >= 0) & (s[0] < end), skip, (first, target, target)
+    )
+    return native(place)(jnp.maximum(index, first + span) - span, left)

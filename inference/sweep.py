@@ -1,0 +1,221 @@
+"""One Gibbs sweep: a `lax.scan` over the readers, compiled to one native function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from retinue.inference import dense, lists, sparse
+from retinue.inference.native import (
+    bump,
+    compiled,
+    f32,
+    for_each,
+    get,
+    i32,
+    native,
+    on_cpu,
+    padded,
+    read,
+    repeat_while,
+    round_up,
+    total,
+    u32,
+    write,
+)
+from retinue.inference.stretch import BLOCK, Layout, Shape, Stretch, Work
+from retinue.inference.threefry import uniforms
+from retinue.models.conditional import Conditional, Factors, Prior, Values
+from retinue.models.counts import Data, Vector, count, starts
+
+_LANES = 16
+_EDGES_PER_CALL = 2**23  # about half a second, so that an interrupt is answered soon
+
+
+class State(NamedTuple):
+    """A chain's labels and the counts that follow from them. A sweep overwrites its input."""
+
+    labels: Array
+    words: Array
+    totals: Array
+
+
+class Kernel:
+    """A conditional, laid out for one graph. It holds no state, so chains in threads share it.
+
+    Parameters
+    ----------
+    conditional
+        `Factors` run on the fast kernel, and any other function on the general one.
+    prior
+        Its reader, writer and edge values are fixed here. Each sweep is given the rest.
+    has_path
+        Whether ``data.num_topics`` is a label too.
+    """
+
+    def __init__(self, conditional: Conditional, data: Data, prior: Prior, has_path: bool) -> None:
+        self.data, self.shape = data, Shape(data.num_topics, has_path)
+        shelves, address, self._num_words = lists.plan(data)
+        weighted = data.weight is not None
+        layout = Layout(
+            padded(starts(data.follows), u32),
+            padded(address[data.writer], u32, BLOCK),
+            padded(data.weight / data.unit, i32) if weighted else None,  # type: ignore[operator]
+            np.float32(data.unit) if weighted else None,  # type: ignore[arg-type]
+        )
+        constants = Prior(
+            reader={n: padded(self._widened(v, v.ndim > 1), f32) for n, v in prior.reader.items()},
+            # Looked up once, so that the kernel reads them in order and never misses the cache.
+            writer={n: padded(v.astype(f32)[data.writer], f32) for n, v in prior.writer.items()},
+            edge={name: padded(values, f32) for name, values in prior.edge.items()},
+        )
+        self._shelves, self._layout, self._constants = on_cpu((shelves, layout, constants))
+        calls = -(-data.num_edges // _EDGES_PER_CALL)
+        self._readers_per_call = round_up(-(-data.num_readers // calls))
+        self._sweep = _compiled_sweep(conditional, self.shape, self._readers_per_call)
+
+    def state(self, labels: Vector, recycled: State | None = None) -> State:
+        """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
+        totals = count(labels, self.shape.width, self.data.weight) / self.data.unit
+        words = (
+            jnp.copy(on_cpu(np.zeros(self._num_words, u32))) if recycled is None else recycled.words
+        )
+        own = jnp.copy(on_cpu(padded(labels, self.data.label_type)))
+        words = _compiled_fill(self.shape.width)(words, self._shelves, own, self._layout.amounts)
+        return State(own, words, jnp.copy(on_cpu(totals.astype(np.int32))))
+
+    def sweep(
+        self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None
+    ) -> tuple[State, float]:
+        """Resample every label once.
+
+        Parameters
+        ----------
+        key
+            Two random 32-bit words.
+        pause
+            Called about twice a second; it may raise to abandon the sweep.
+
+        Returns
+        -------
+        The new state, and the sum of ln(new label's weight / old label's weight), which for an
+        exact conditional is the change in the log joint.
+        """
+        gain = 0.0
+        for arguments in self.arguments(key, prior):
+            pause()
+            state, gains, _ = self._sweep(state, *arguments)
+            gain += float(np.sum(np.asarray(gains), dtype=float))
+        return state, gain
+
+    def arguments(self, key: Vector, prior: Prior) -> list[tuple[Any, ...]]:
+        """Return what follows the state in each of the compiled calls that make up a sweep."""
+        given = self._constants._replace(
+            shared=_single(prior.shared),
+            topic=_single({name: self._widened(values) for name, values in prior.topic.items()}),
+        )
+        firsts = range(0, self.data.num_readers, self._readers_per_call)
+        return [(key, np.uint32(first), self._layout, given) for first in firsts]
+
+    def compiled_text(self, state: State, prior: Prior) -> str:
+        """Return the optimised XLA program of a sweep, for checks of its structure."""
+        arguments = self.arguments(np.zeros(2, np.uint32), prior)[0]
+        return self._sweep.lower(state, *arguments).compile().as_text()
+
+    def labels(self, state: State, edges: Vector | slice = slice(None)) -> Vector:
+        """Return a copy of the labels, or of some of them."""
+        return np.array(np.asarray(state.labels)[: self.data.num_edges][edges])
+
+    def totals(self, state: State) -> Vector:
+        """Return n_k, with the popularity path's count last."""
+        return np.asarray(state.totals)[: self.data.num_topics + 1] * self.data.unit
+
+    def _widened(self, values: Vector, over_topics: bool = True) -> Vector:
+        if not over_topics:
+            return values
+        return values.take(np.arange(self.shape.width), axis=-1, mode="clip")
+
+
+def sweep(
+    resample: Callable[[Stretch, Work], Work],
+    shape: Shape,
+    num_readers: int,
+    state: State,
+    key: Array,
+    first_reader: Array,
+    layout: Layout,
+    prior: Prior,
+) -> tuple[State, Array, Array]:
+    """Resample the edges of ``num_readers`` readers in order, and return each reader's gain."""
+
+    def fetch(block: Array, words: Array, fetched: _Fetched) -> _Fetched:
+        """Make a block's random numbers, and pull its writers' lists into the cache."""
+
+        def prepare(index: Array, made: tuple[Array, Array]) -> tuple[Array, Array]:
+            first = block * BLOCK + index * _LANES
+            numbers = native(uniforms)(key, first + lax.iota(u32, _LANES))
+            addresses = read(layout.address, first, _LANES)
+            touched = total([get(words, addresses[lane]) for lane in range(_LANES)])
+            return write(made[0], index * _LANES, numbers), made[1] + touched
+
+        turns = jnp.where(block == fetched.block, u32(0), u32(BLOCK // _LANES))
+        return _Fetched(block, *for_each(0, turns, prepare, fetched[1:]))
+
+    def visit(carry: tuple[State, _Fetched], reader: Array) -> tuple[tuple[State, _Fetched], Array]:
+        state, fetched = carry
+        first, end = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
+        given = prior._replace(reader={name: get(v, reader) for name, v in prior.reader.items()})
+
+        def add(edge: Array, mine: Array) -> Array:
+            amount = 1 if layout.amounts is None else get(layout.amounts, edge)
+            return bump(mine, get(state.labels, edge).astype(u32), amount)
+
+        def advance(carry: tuple[Array, Work, _Fetched]) -> tuple[Array, Work, _Fetched]:
+            start, work, fetched = carry
+            block = start // BLOCK
+            fetched = fetch(block, work.words, fetched)
+            stop = jnp.minimum(end, (block + 1) * BLOCK)
+            return (
+                stop,
+                resample(Stretch(start, stop, layout, shape, given, fetched.uniforms), work),
+                fetched,
+            )
+
+        work = Work(*state, for_each(first, end, add, jnp.zeros(shape.width, i32)), f32(0))
+        _, work, fetched = repeat_while(
+            lambda carry: carry[0] < end, advance, (first, work, fetched)
+        )
+        return (State(*work[:3]), fetched), work.gain
+
+    nothing = _Fetched(u32(2**32 - 1), jnp.zeros(BLOCK, f32), u32(0))
+    readers = first_reader + lax.iota(u32, num_readers)
+    (state, fetched), gains = lax.scan(native(visit), (state, nothing), readers)
+    # The loads that warm the cache would be optimised away if their sum were not returned.
+    return state, gains, fetched.touched
+
+
+class _Fetched(NamedTuple):
+    block: Array
+    uniforms: Array
+    touched: Array
+
+
+@cache
+def _compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> Any:
+    resample = sparse.resample if isinstance(conditional, Factors) else dense.resample
+    return compiled(partial(sweep, partial(resample, conditional), shape, num_readers), donate=[0])  # type: ignore[arg-type]
+
+
+@cache
+def _compiled_fill(width: int) -> Any:
+    return compiled(partial(lists.fill, width=width), donate=[0])
+
+
+def _single(values: Values) -> dict[str, Vector]:
+    with np.errstate(over="ignore"):  # a value that the conditional never reads may be huge
+        return {name: np.asarray(value, np.float32) for name, value in values.items()}
