@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,5 +43,17 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except BrokenPipeError:
         raise
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def require_writable(path: str | os.PathLike[str]) -> None:
+    """Raise now the error that `atomic_write` would raise only after the work was done."""
+    given = Path(path).expanduser()
+    if given.is_dir() or not os.fspath(path):
+        raise InputError(f"Cannot write {os.fspath(path)!r}: it is a folder. Give a file's name.")
+    try:
+        if not given.exists() or given.is_file():
+            tempfile.TemporaryFile(dir=given.resolve().parent).close()
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -132,7 +132,7 @@ class Ids:
         """Return every id as text in a polars Series, making no Python object for each."""
         import polars as pl
 
-        return pl.Series([self.packed.decode()]).str.split("\0")[0].head(len(self))  # type: ignore[no-any-return]
+        return pl.Series([self.packed.decode()]).str.split("\0")[0].head(len(self))
 
     @cached_property
     def _size(self) -> int:

@@ -1,0 +1,89 @@
+"""Fit a model to an edge list, and save the fit."""
+
+import os
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from contextlib import suppress
+
+import retinue
+from retinue.cli.output import require_output, tell
+from retinue.data.options import add_reading_options, reading_options
+from retinue.models.errors import InputError
+
+# Each flag, the keyword of `retinue.fit` that it sets, its type and its help.
+RUN = (
+    (
+        "--model",
+        "model",
+        str,
+        "lda, f2step, simple, polya-S, 2path-S, hyperprior-S, wlda-S or "
+        "polya-S+wlda-S, where S is w, r or wr (default: polya-w)",
+    ),
+    ("--rule", "rule", str, "exact (the default) or published"),
+    ("--topics", "num_topics", int, "the number of topics (default: 100)"),
+    ("--chains", "num_chains", int, "more chains predict better (default: 4)"),
+    ("--sweeps", "num_sweeps", int, "each chain's sweeps, warm-up included (default: 100)"),
+    ("--warmup", "num_warmup", int, "sweeps before any draw is kept (default: half)"),
+    ("--draws", "num_draws", int, "draws kept from each chain (default: 5)"),
+    ("--seed", "seed", int, "(default: 0)"),
+    ("--cores", "cores", int, "chains that run at once (default: all cores)"),
+)
+SETTINGS = (
+    ("--alpha", "alpha", float, "each topic's prior count in a reader (default: learned)"),
+    ("--beta", "beta", float, "each writer's prior count in a topic (default: learned)"),
+    ("--lambda1", "lambda1", float, "polya-w, -wr: the odds of popularity (default: 0.1, 0.2)"),
+    ("--lambda2", "lambda2", float, "polya-r, -wr: the strength of activeness (default: 20)"),
+    ("--c1", "c1", float, "2path-w, -wr: the writers' constant (default: 4.2)"),
+    ("--c4", "c4", float, "2path-r, -wr: the readers' constant (default: 8.6)"),
+    ("--path-share", "path_share", float, "2path: the path's share of edges, in place of those"),
+    ("--weights", "weights", str, "wlda: frequency (the default), probability, pagerank or pmi"),
+    ("--c2", "c2", float, "wlda-w, -r: the constant of the weights (default: 2)"),
+    ("--c3", "c3", float, "wlda-wr: the constant of the weights (default: 2)"),
+    (
+        "--popular-cut",
+        "popular_cut",
+        int,
+        "f2step: followers beyond which one is popular (default: 100)",
+    ),
+    ("--filter-share", "filter_share", float, "f2step: the filter's threshold (default: 0.05)"),
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="EDGES", help="an edge list, or - for standard input")
+    add("-o", "--output", metavar="FIT", required=True, help="where to save the fit")
+    add("--resume", action="store_true", help="go on from FIT's checkpoint, or run FIT for longer")
+    add("--progress", action=BooleanOptionalAction, help="show a bar (default: in a terminal)")
+    model = parser.add_argument_group("priors and constants")
+    for group, flags in ((parser, RUN), (model, SETTINGS)):
+        for flag, keyword, kind, text in flags:
+            metavar = {int: "N", float: "X", str: "NAME"}[kind]
+            group.add_argument(flag, dest=keyword, type=kind, metavar=metavar, help=text)
+    model.add_argument("--discount", action="store_const", const=True, help="simple: discount pi")
+    add_reading_options(parser)
+
+
+def run(options: Namespace) -> None:
+    require_output(options.output, options.file)
+    checkpoint = f"{options.output}.checkpoint"
+    earlier = [path for path in (checkpoint, options.output) if os.path.isfile(path)]
+    if options.resume and not earlier:
+        tell(f"There is no {options.output} or checkpoint of it to resume, so this is a new fit.")
+    flags = {keyword: flag for flag, keyword, _, _ in RUN + SETTINGS} | {"discount": "--discount"}
+    given = {name: value for name in flags if (value := getattr(options, name)) is not None}
+
+    graph = retinue.read_edges(options.file, **reading_options(options))
+    tell(graph.reading)
+    resume = earlier[0] if options.resume and earlier else None
+    try:
+        fit = retinue.fit(
+            graph, progress=options.progress, checkpoint=checkpoint, resume=resume, **given
+        )
+    except InputError as error:
+        raise InputError(
+            " ".join(flags.get(w, w) if "_" in w else w for w in str(error).split(" "))
+        ) from error
+    fit.save(options.output)
+    with suppress(FileNotFoundError):
+        os.remove(checkpoint)
+    tell(f"{fit}\nSaved to {options.output}.")

@@ -1,0 +1,174 @@
+"""`fit` and `load`: from a graph or a file to a result."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from retinue.archive import FilePath, read_archive
+from retinue.data.atomic import require_writable
+from retinue.data.graph import Graph
+from retinue.inference.draws import Schedule
+from retinue.inference.threads import available_cores
+from retinue.inference.watch import choose_pairs, likely_pairs
+from retinue.limits import MAX_EDGES, MAX_TOPICS, require_count
+from retinue.models.counts import Vector
+from retinue.models.errors import InputError
+from retinue.models.model import Model
+from retinue.models.names import DEFAULT, model_named
+from retinue.result import Fit
+from retinue.run import Problem, Run
+
+
+def fit(
+    graph: Any,
+    model: str | Model | None = None,
+    *,
+    num_topics: int | None = None,
+    num_chains: int | None = None,
+    num_sweeps: int | None = None,
+    num_warmup: int | None = None,
+    num_draws: int | None = None,
+    seed: int | None = None,
+    cores: int | None = None,
+    progress: bool | None = None,
+    watch: Any = None,
+    checkpoint: FilePath | None = None,
+    resume: Fit | Run | FilePath | None = None,
+    **settings: Any,
+) -> Fit:
+    """Fit a topic model to a graph by collapsed Gibbs sampling.
+
+    Parameters
+    ----------
+    graph
+        A `Graph`, or anything that `read_edges` reads.
+    model
+        The name of a built-in model (by default ``"polya-w"``), or a `Model` of your own.
+    num_topics
+        100 by default.
+    num_chains
+        4 by default. Predictions average over chains, and gain more from them than from sweeps.
+    num_sweeps, num_warmup
+        Each chain's sweeps in all (100), and how many of them come before any draw (half).
+    num_draws
+        How many draws each chain keeps (5), evenly spaced after warm-up.
+    seed
+        0 by default. The same seed gives the same fit on any number of cores.
+    cores
+        How many chains run at once. By default, as many as there are cores.
+    progress
+        Whether to show a progress bar. By default, in a terminal or a notebook.
+    watch
+        Held-out edges, a few of whose probabilities are traced for the diagnostics. By default,
+        likely pairs that are not in the graph.
+    checkpoint
+        A file that keeps the work so far. If it holds this same run, sampling goes on from there.
+    resume
+        An earlier fit or checkpoint to go on from, which also supplies any setting left out.
+        Only ``num_sweeps`` may differ from it, and with more sweeps the warm-up and the draws.
+    **settings
+        The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``.
+    """
+    from retinue.sampling import finish, require_same
+
+    cores = available_cores() if cores is None else require_count("cores", cores)
+    if checkpoint is not None:
+        require_writable(checkpoint)
+    own = model if isinstance(model, Model) else None
+    earlier = resume.run if isinstance(resume, Fit) else resume
+    if earlier is not None and not isinstance(earlier, Run):
+        earlier = read_run(earlier, own)
+    known = earlier.settings if earlier else {}
+
+    def choose(
+        name: str, given: int | None, default: int, low: int = 1, high: int = 2**31 - 1
+    ) -> int:
+        return require_count(name, known.get(name, default) if given is None else given, low, high)
+
+    sweeps = choose("num_sweeps", num_sweeps, 100)
+    if sweeps != known.get("num_sweeps"):
+        known.pop("num_warmup", None)
+    schedule = Schedule(
+        sweeps,
+        choose("num_warmup", num_warmup, sweeps // 2, 0, sweeps - 1),
+        choose("num_draws", num_draws, 5),
+    )
+    chains = (None,) * choose("num_chains", num_chains, 4, high=100_000)
+    seed = choose("seed", seed, 0, 0, 2**63 - 1)
+    num_topics = choose("num_topics", num_topics, 100, high=MAX_TOPICS)
+    model = _model(model, settings, earlier)
+
+    problem = Problem(as_graph(graph), model, num_topics)
+    if problem.graph.num_edges > MAX_EDGES:
+        raise InputError(
+            f"A fit takes at most {MAX_EDGES:,} edges, not {problem.graph.num_edges:,}."
+        )
+    run = Run(problem, seed, schedule, _watched(problem, watch), chains)
+    if earlier is not None:
+        require_same(earlier, run)
+    elif checkpoint is not None and Path(checkpoint).expanduser().exists():
+        with suppress(InputError):  # a checkpoint of another run is replaced, as its fit would be
+            found = read_run(checkpoint, own)
+            require_same(found, run)
+            earlier = found if found.schedule == schedule else None
+    if earlier is not None:
+        run = replace(run, watched=earlier.watched, chains=earlier.chains)
+    return Fit(finish(run, cores, progress, checkpoint))
+
+
+def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit:
+    """Open a saved fit. A fit of a model of your own needs that model's class."""
+    run = read_run(path, model)
+    if not run.finished:
+        raise InputError(
+            f"{path} is the checkpoint of an unfinished fit. Finish it with "
+            "`retinue fit --resume`, or with retinue.fit(graph, resume=path)."
+        )
+    return Fit(run)
+
+
+def read_run(path: FilePath, model: type[Model] | Model | None = None) -> Run:
+    """Open a saved fit or a checkpoint."""
+    with read_archive(path) as (header, arrays):
+        if header["kind"] != "graph":
+            raise InputError(f"{path} holds a fit of {header['kind']}, not of a graph.")
+        return Run.from_archive(header, arrays, model)
+
+
+def as_graph(source: Any) -> Graph:
+    """Return ``source`` as a graph, without importing the readers if it is one."""
+    if isinstance(source, Graph):
+        return source
+    from retinue.data.edges import read_edges
+
+    return read_edges(source)
+
+
+def _model(model: str | Model | None, settings: dict[str, Any], earlier: Run | None) -> Model:
+    if isinstance(model, Model):
+        if settings:
+            raise InputError(f"Give {', '.join(settings)} to the model when you make it.")
+        return model
+    if earlier is None or model not in (None, earlier.problem.model.name):
+        return model_named(DEFAULT if model is None else model, **settings)
+    before = earlier.problem.model
+    if not settings:
+        return before
+    inherited = {name: value for name, value in before.settings.items() if name != "side"}
+    return model_named(before.name, **(inherited | settings))
+
+
+def _watched(problem: Problem, watch: Any) -> Vector:
+    if watch is None:
+        return likely_pairs(problem.data)
+    graph, held_out = problem.graph, as_graph(watch)
+    order = np.random.default_rng(0).permutation(held_out.num_edges)
+    readers = graph.readers.find(held_out.readers)[held_out.reader[order]]
+    writers = graph.writers.find(held_out.writers)[held_out.writer[order]]
+    known = (readers >= 0) & (writers >= 0)
+    return choose_pairs(problem.data, readers[known], writers[known])

@@ -1,0 +1,203 @@
+"""The fitted result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from retinue import alignment, evaluation, listing, memberships, recommending
+from retinue.archive import FilePath, write_archive
+from retinue.data.graph import Graph
+from retinue.estimates import Estimate, estimates
+from retinue.exporting import write_tables
+from retinue.inference.draws import Chain, Draw
+from retinue.models.counts import Vector
+from retinue.models.model import Model, require_choice
+from retinue.run import Problem, Run
+from retinue.scoring import Scorer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A graph, a model and the draws kept from its chains. Make one with `fit` or `load`.
+
+    Predictions average over every draw of every chain. Topics are those of one chain, since chains
+    find different ones; they are numbered from the largest, the same way in every table.
+    """
+
+    run: Run
+
+    def topics(self, n: int = 10, *, by: str = "lift") -> pd.DataFrame:
+        """List each topic's ``n`` leading writers.
+
+        Parameters
+        ----------
+        by
+            ``"lift"`` ranks by phi_kw ln(phi_kw / pi_w), which lists a celebrity only where they
+            are more followed than usual. ``"probability"`` ranks by phi_kw.
+
+        Returns
+        -------
+        The columns ``topic``, ``rank``, ``writer``, ``probability`` (phi_kw), ``size`` (the topic's
+        share of the edges) and ``stability`` (from 0 to 1: how fully other chains found it too).
+        """
+        writers, followers = self.graph.writers, self.problem.data.followers
+        columns = {"size": self.sizes, "stability": self.stability}
+        return listing.top_writers(self.phi, writers, followers, n, by, **columns)
+
+    def memberships(
+        self, side: str = "readers", ids: Any = None, *, interval: float | None = 0.9
+    ) -> pd.DataFrame:
+        """Return theta or phi as a long table of ``id``, ``topic``, ``share``, ``low``, ``high``.
+
+        Parameters
+        ----------
+        side
+            ``"readers"`` gives theta, whose shares sum to 1 for each id. ``"writers"`` gives phi,
+            whose shares sum to 1 for each topic.
+        ids
+            One id or several. By default, all. If that would pass two million rows, the entries
+            that hold no edge are summed into one: topic -1 of a reader, or no id for a topic.
+        interval
+            The posterior mass between ``low`` and ``high``. None leaves them out, which is faster.
+        """
+        require_choice("side", side, "readers", "writers")
+        if side == "readers":
+            return memberships.reader_table(self.theta, self.graph.readers, ids, interval)
+        return memberships.writer_table(self.phi, self.graph.writers, ids, interval)
+
+    def recommend(
+        self, readers: Any = None, n: int = 20, *, exclude_seen: bool = True
+    ) -> pd.DataFrame:
+        """Return the ``n`` most probable writers for one reader, several, or by default all.
+
+        The columns are ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r).
+        """
+        return recommending.recommend(self, readers, n, exclude_seen)
+
+    def evaluate(self, test: Any, n: int = 20) -> pd.Series:
+        """Score held-out edges, given as a `Graph` or as anything that `read_edges` reads.
+
+        Returns
+        -------
+        ``perplexity``, ``recall@n`` and ``ndcg@n``, and counts of edges: ``scored``; ``skipped``,
+        made up of ``unknown_readers`` and ``unknown_writers``; and ``in_training``, which count
+        towards perplexity but could never be recommended.
+        """
+        import pandas as pd
+
+        from retinue.fitting import as_graph
+
+        return pd.Series(evaluation.evaluate(self, as_graph(test), n), dtype=object)
+
+    def export(
+        self, folder: FilePath, n: int = 100, *, interval: float | None = None
+    ) -> list[Path]:
+        """Write ``memberships.csv`` (theta) and ``topics.csv`` (``n`` writers a topic)."""
+        tables = {"memberships": self.memberships(interval=interval), "topics": self.topics(n)}
+        return write_tables(folder, tables)
+
+    def save(self, path: FilePath) -> None:
+        """Write the fit to one file, which `retinue.load` opens."""
+        write_archive(path, "graph", *self.run.to_archive())
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every choice that made this fit. A prior that is None was learned, or does not apply."""
+        return self.run.settings
+
+    @property
+    def problem(self) -> Problem:
+        """The graph, the model and the number of topics together."""
+        return self.run.problem
+
+    @property
+    def graph(self) -> Graph:
+        """The edges that were fitted."""
+        return self.problem.graph
+
+    @property
+    def model(self) -> Model:
+        """The model, with its settings."""
+        return self.problem.model
+
+    @property
+    def num_topics(self) -> int:
+        """K."""
+        return self.problem.num_topics
+
+    @property
+    def chains(self) -> tuple[Chain, ...]:
+        """Each chain's kept draws and traces, in its own labels."""
+        return tuple(chain for chain in self.run.chains if chain)
+
+    @property
+    def draws(self) -> tuple[Draw, ...]:
+        """The kept draws of all the chains."""
+        return tuple(draw for chain in self.chains for draw in chain.draws)
+
+    @cached_property
+    def reference(self) -> alignment.Reference:
+        """The chain whose topics are reported, and its label for each."""
+        return alignment.choose_reference(self.chains)
+
+    @property
+    def labels(self) -> Vector:
+        """Each edge's topic in the last draw of that chain; `num_topics` is the popularity path."""
+        number = np.append(np.argsort(self.reference.labels), self.num_topics)
+        return number.astype(np.uint16)[self.chains[self.reference.chain].latest.labels]
+
+    @cached_property
+    def sizes(self) -> Vector:
+        """Each topic's share of the edges."""
+        sizes = self.chains[self.reference.chain].trace["sizes"][-1].astype(float)
+        return sizes[self.reference.labels] / sizes.sum()
+
+    @cached_property
+    def stability(self) -> Vector:
+        """For each topic, the share of its edges that other chains also keep together."""
+        return alignment.stability(self.chains, self.reference)
+
+    @property
+    def theta(self) -> Estimate:
+        """Each reader's topics."""
+        return self._estimates[0]
+
+    @property
+    def phi(self) -> Estimate:
+        """Each topic's writers."""
+        return self._estimates[1]
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """p(w | r) for batches of readers."""
+        return Scorer(self.problem.predictive(draw).mixture() for draw in self.draws)
+
+    @cached_property
+    def _estimates(self) -> tuple[Estimate, Estimate]:
+        chain, labels = self.chains[self.reference.chain], self.reference.labels
+        return estimates([(self.problem.predictive(draw), labels) for draw in chain.draws])
+
+    def __repr__(self) -> str:
+        settings, learned = self.settings, self.model.learned
+        run = ("model", "side", "num_topics", "num_chains", *self.run.schedule._fields, "seed")
+        chosen = [
+            f"{name} {'given' if np.ndim(value) else value}"
+            for name, value in settings.items()
+            if name not in run and value is not None
+        ]
+        for name in learned:
+            mean = np.mean([draw.learned[name].mean() for draw in self.draws])
+            chosen.append(f"{name} learned (mean {mean:.3g})")
+        return (
+            f"Fit of {self.model.name} with {self.num_topics:,} topics to {self.graph}\n"
+            f"{len(self.chains)} x {settings['num_sweeps']:,} sweeps from seed {settings['seed']}, "
+            f"{len(self.draws)} draws kept; {', '.join(chosen)}\n{self.model.note}"
+        )

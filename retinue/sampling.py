@@ -1,0 +1,112 @@
+"""Taking a run to its end: the progress bar, checkpoints and interrupts."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from retinue.archive import FilePath, write_archive
+from retinue.inference.chain import Sampler
+from retinue.inference.threads import run_chains
+from retinue.inference.watch import Watch
+from retinue.limits import require_memory
+from retinue.models.errors import InputError
+from retinue.run import Run
+
+CHECKPOINT_SECONDS = 30.0
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a fit. Pass `run` to `retinue.fit` as ``resume`` to go on with it."""
+
+    def __init__(self, message: str, run: Run) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | None) -> Run:
+    """Run every chain to the end of the schedule."""
+    problem, wanted = run.problem, len(run.chains) * run.schedule.num_sweeps
+    cores = min(cores, len(run.chains))
+    require_memory(memory_needs(run, cores))
+    bar = tqdm(
+        total=wanted,
+        initial=run.sweeps_done,
+        desc=problem.model.name,
+        unit="sweep",
+        disable=None if progress is None else not progress,
+        smoothing=0.05,
+    )
+    due = time.monotonic() + CHECKPOINT_SECONDS
+    try:
+        sampler = Sampler(problem.model, problem.data, problem.prior)
+        watch = Watch(problem.model, problem.data, run.watched)
+        with closing(run_chains(sampler, run.seed, run.chains, run.schedule, watch, cores)) as news:
+            for chains, sweeps in news:
+                run = replace(run, chains=chains)
+                bar.update(sweeps - bar.n)
+                if (
+                    checkpoint is not None
+                    and (began := time.monotonic()) >= due
+                    and not run.finished
+                ):
+                    write_archive(checkpoint, "graph", *run.to_archive())
+                    # Large checkpoints are spaced out, so that they take a twentieth of the time.
+                    due = began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
+    except KeyboardInterrupt:
+        if not run.sweeps_done:
+            raise
+        if checkpoint is None:
+            advice = "Go on with retinue.fit(graph, resume=sys.last_value.run)."
+        else:
+            write_archive(checkpoint, "graph", *run.to_archive())
+            advice = f"The work is kept in {checkpoint}: run the same again to go on."
+        raise Interrupted(
+            f"Stopped at {run.sweeps_done:,} of {wanted:,} sweeps. {advice}", run
+        ) from None
+    finally:
+        bar.close()
+    return run
+
+
+def require_same(earlier: Run, run: Run) -> None:
+    """Refuse to go on from ``earlier`` unless ``run`` is the same, or the same for longer."""
+    if earlier.problem.graph != run.problem.graph:
+        raise InputError(
+            f"Cannot resume: the earlier run is of {earlier.problem.graph}, whose edges differ "
+            "from these. Give the same file and reading options, or start a new fit."
+        )
+    before, now = earlier.settings, run.settings
+    if now["num_sweeps"] > before["num_sweeps"]:
+        before |= run.schedule._asdict()
+    for name in before:
+        if not np.array_equal(before[name], now.get(name)):  # type: ignore[arg-type]
+            raise InputError(
+                f"Cannot resume: the earlier run has {name} {_shown(before[name])}, not "
+                f"{_shown(now.get(name))}. Give the same settings, or start a new fit."
+            )
+
+
+def memory_needs(run: Run, cores: int) -> dict[str, float]:
+    """Estimate the bytes that finishing a run takes, by the setting that governs each part."""
+    data, prior, schedule = run.problem.data, run.problem.prior, run.schedule
+    edges, num_chains = data.num_edges, len(run.chains)
+    draw = edges * data.label_type.itemsize + 8 * data.num_topics * len(run.problem.model.learned)
+    held = sum(len(chain.draws) for chain in run.chains if chain)
+    return {
+        "the number of edges, as with --min-follows": 3e8 + edges * (16 + 4 * len(prior.writer)),
+        "--cores": cores * edges * 36.0,
+        "--chains or --draws": (num_chains * len(schedule.kept) + cores - held) * draw,
+        "--sweeps, --chains or --topics": num_chains
+        * schedule.num_sweeps
+        * (4.0 * data.num_topics + 140),
+    }
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else "of its own" if np.ndim(value) else str(value)
