@@ -26,6 +26,14 @@ __all__ = [
 
 # Each name is imported on first use, so that `retinue --help` does not wait for JAX.
 _HOMES = {
+    "Corpus": "documents.corpus",
+    "DocumentFit": "documents.result",
+    "compare": "comparison",
+    "debian_corpus": "documents.examples",
+    "read_documents": "documents.corpus",
+    "topical_hits": "documents.ranking",
+    "topical_pagerank": "documents.ranking",
+    "verify": "verification",
     "Fit": "result",
     "Graph": "data.graph",
     "InputError": "models.errors",

@@ -12,6 +12,7 @@ import numpy as np
 from retinue.archive import FilePath, read_archive
 from retinue.data.atomic import require_writable
 from retinue.data.graph import Graph
+from retinue.defaults import usual_settings
 from retinue.inference.draws import Schedule
 from retinue.inference.threads import available_cores
 from retinue.inference.watch import choose_pairs, likely_pairs
@@ -76,6 +77,43 @@ def fit(
     """
     from retinue.sampling import finish, require_same
 
+    if is_documents(graph, model, settings):
+        from retinue.documents.fitting import fit_documents
+
+        given = {
+            "num_topics": num_topics,
+            "num_chains": num_chains,
+            "num_sweeps": num_sweeps,
+            "num_warmup": num_warmup,
+            "num_draws": num_draws,
+            "seed": seed,
+            "cores": cores,
+            "progress": progress,
+            "watch": watch,
+            "checkpoint": checkpoint,
+            "resume": resume,
+        }
+        return fit_documents(
+            graph, model, **{k: v for k, v in given.items() if v is not None}, **settings
+        )
+    if num_topics == "auto":
+        from retinue.tuning import fit_auto
+
+        given = {
+            "num_chains": num_chains,
+            "num_sweeps": num_sweeps,
+            "num_warmup": num_warmup,
+            "num_draws": num_draws,
+            "seed": seed,
+            "cores": cores,
+            "progress": progress,
+            "watch": watch,
+            "checkpoint": checkpoint,
+            "resume": resume,
+        }
+        return fit_auto(
+            as_graph(graph), model, **{k: v for k, v in given.items() if v is not None}, **settings
+        )
     cores = available_cores() if cores is None else require_count("cores", cores)
     if checkpoint is not None:
         require_writable(checkpoint)
@@ -98,12 +136,14 @@ def fit(
         choose("num_warmup", num_warmup, sweeps // 2, 0, sweeps - 1),
         choose("num_draws", num_draws, 5),
     )
-    chains = (None,) * choose("num_chains", num_chains, 4, high=100_000)
+    graph = as_graph(graph)
+    usual = usual_settings(graph)
+    chains = (None,) * choose("num_chains", num_chains, usual["num_chains"], high=100_000)
     seed = choose("seed", seed, 0, 0, 2**63 - 1)
-    num_topics = choose("num_topics", num_topics, 100, high=MAX_TOPICS)
+    num_topics = choose("num_topics", num_topics, usual["num_topics"], high=MAX_TOPICS)
     model = _model(model, settings, earlier)
 
-    problem = Problem(as_graph(graph), model, num_topics)
+    problem = Problem(graph, model, num_topics)
     if problem.graph.num_edges > MAX_EDGES:
         raise InputError(
             f"A fit takes at most {MAX_EDGES:,} edges, not {problem.graph.num_edges:,}."
@@ -123,7 +163,12 @@ def fit(
 
 def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit:
     """Open a saved fit. A fit of a model of your own needs that model's class."""
-    run = read_run(path, model)
+    with read_archive(path) as (header, arrays):
+        if header["kind"] != "graph":
+            from retinue.documents.result import DocumentFit
+
+            return DocumentFit.from_archive(header, arrays)
+        run = Run.from_archive(header, arrays, model)
     if not run.finished:
         raise InputError(
             f"{path} is the checkpoint of an unfinished fit. Finish it with "
@@ -138,6 +183,12 @@ def read_run(path: FilePath, model: type[Model] | Model | None = None) -> Run:
         if header["kind"] != "graph":
             raise InputError(f"{path} holds a fit of {header['kind']}, not of a graph.")
         return Run.from_archive(header, arrays, model)
+
+
+def is_documents(source: Any, model: Any, settings: dict[str, Any]) -> bool:
+    """Return whether a fit is of documents rather than of a graph."""
+    linked = "links" in settings or model in ("plsa", "limtm", "link-prior")
+    return linked or type(source).__name__ == "Corpus"
 
 
 def as_graph(source: Any) -> Graph:

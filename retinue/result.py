@@ -23,6 +23,8 @@ from retinue.scoring import Scorer
 if TYPE_CHECKING:
     import pandas as pd
 
+    from retinue.path_results import PathResults
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
@@ -103,6 +105,30 @@ class Fit:
         """Write ``memberships.csv`` (theta) and ``topics.csv`` (``n`` writers a topic)."""
         tables = {"memberships": self.memberships(interval=interval), "topics": self.topics(n)}
         return write_tables(folder, tables)
+
+    def paths(self, test: Any = None) -> PathResults:
+        """Return which edges a two-path model owes to popularity, and what sets them apart."""
+        from retinue.path_results import PathResults
+
+        return PathResults(self, test)
+
+    def to_arviz(self) -> Any:
+        """Return the traces of every sweep after warm-up, for ArviZ."""
+        from retinue.diagnostics.traces import to_arviz
+
+        return to_arviz(self)
+
+    def diagnose(self) -> Any:
+        """Return a verdict in plain words on whether to trust this fit, and the figures behind it."""
+        from retinue.diagnostics.verdict import diagnose
+
+        return diagnose(self)
+
+    def report(self, path: FilePath, *, test: Any = None, names: Any = None) -> None:
+        """Write one HTML page of diagnostics, with scores on ``test`` and display ``names``."""
+        from retinue.diagnostics.report import write_report
+
+        write_report(self, path, test=test, names=names)
 
     def save(self, path: FilePath) -> None:
         """Write the fit to one file, which `retinue.load` opens."""

@@ -6,12 +6,14 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import NoReturn
 
-from retinue.cli import demo, evaluate, export, fit, inspect, memberships, recommend, topics
 from retinue.models.errors import InputError
 
-COMMANDS = (demo, inspect, fit, topics, memberships, recommend, evaluate, export)
+_MODULES = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
+COMMANDS = [module for module in _MODULES if hasattr(module, "run")]
 
 
 class _Parser(argparse.ArgumentParser):

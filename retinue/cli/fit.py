@@ -9,6 +9,11 @@ from retinue.cli.output import require_output, tell
 from retinue.data.options import add_reading_options, reading_options
 from retinue.models.errors import InputError
 
+
+def count_or_auto(text: str) -> int | str:
+    return text if text == "auto" else int(text)
+
+
 # Each flag, the keyword of `retinue.fit` that it sets, its type and its help.
 RUN = (
     (
@@ -19,7 +24,8 @@ RUN = (
         "polya-S+wlda-S, where S is w, r or wr (default: polya-w)",
     ),
     ("--rule", "rule", str, "exact (the default) or published"),
-    ("--topics", "num_topics", int, "the number of topics (default: 100)"),
+    ("--topics", "num_topics", count_or_auto, "a number, or auto to choose it on held-out edges"),
+    ("--budget", "budget", float, "with --topics auto: about how many seconds to take"),
     ("--chains", "num_chains", int, "more chains predict better (default: 4)"),
     ("--sweeps", "num_sweeps", int, "each chain's sweeps, warm-up included (default: 100)"),
     ("--warmup", "num_warmup", int, "sweeps before any draw is kept (default: half)"),
@@ -57,7 +63,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     model = parser.add_argument_group("priors and constants")
     for group, flags in ((parser, RUN), (model, SETTINGS)):
         for flag, keyword, kind, text in flags:
-            metavar = {int: "N", float: "X", str: "NAME"}[kind]
+            metavar = {float: "X", str: "NAME"}.get(kind, "N")
             group.add_argument(flag, dest=keyword, type=kind, metavar=metavar, help=text)
     model.add_argument("--discount", action="store_const", const=True, help="simple: discount pi")
     add_reading_options(parser)
