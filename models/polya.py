@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from retinue.models.conditional import Factors, Prior
-from retinue.models.counts import Data, count
+from retinue.models.counts import Data, Vector, count
 from retinue.models.errors import InputError
 from retinue.models.lazy import dist, jnp, numpyro
 from retinue.models.lda import CUSTOMARY, LDA
@@ -83,10 +83,12 @@ class Polya(LDA):
             return numpyro.sample("theta", dist.Dirichlet(concentration))
 
     def declare_phi(self, data: Data, prior: Prior) -> Any:
-        if not self._popular_topics:
+        if not self.lambda1:
             return super().declare_phi(data, prior)
+        # Both rules declare the same model, which only the exact one samples.
+        popularity = prior.popularity if self.exact else _pseudo_counts(data, prior.strength)
         with numpyro.plate("topics", data.num_topics):
-            return numpyro.sample("phi", dist.Dirichlet(jnp.asarray(prior.popularity)))
+            return numpyro.sample("phi", dist.Dirichlet(jnp.asarray(popularity)))
 
     def factors(self) -> Factors:
         factors = super().factors()
@@ -102,7 +104,7 @@ class Polya(LDA):
         if self.lambda1 is not None:
             strength = self.lambda1 * total / data.num_topics
             if self._popular_topics:
-                popularity = strength * (data.followers + 1) / (data.num_edges + data.num_writers)
+                popularity = _pseudo_counts(data, strength)
             else:
                 popularity = self.lambda1 * data.followers / data.num_edges
             prior = prior.plus(shared={"strength": strength}, writer={"popularity": popularity})
@@ -137,3 +139,8 @@ class Polya(LDA):
     @property
     def _popular_topics(self) -> bool:
         return "w" in self.side and self.rule == "exact"
+
+
+def _pseudo_counts(data: Data, strength: float) -> Vector:
+    """L pi_w."""
+    return strength * (data.followers + 1) / (data.num_edges + data.num_writers)

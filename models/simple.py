@@ -54,10 +54,16 @@ class Simple(LDA):
         with numpyro.plate("topics", data.num_topics):
             g = numpyro.sample("g", dist.Gamma(beta * jnp.ones(data.num_writers), 1.0).to_event(1))
         mass = g @ prior.pi
-        label = self.declare_edges(data, prior, theta, g * prior.pi / mass[:, None])
-        # Nothing depends on u, so it leaves the law of everything else as it was.
-        size = jnp.maximum(jnp.bincount(label, length=data.num_topics), 1)
-        numpyro.sample("u", dist.Gamma(size, mass).to_event(1), infer={"is_auxiliary": True})
+        psi = g * prior.pi / mass[:, None]
+        label = self.declare_edges(data, prior, theta, psi)
+        if not self.exact:
+            return
+        # Nothing depends on these two, so they leave the law of everything else as it was. An empty
+        # topic draws one unseen writer, which the sampler sums out, so that it too has a u.
+        size, auxiliary = jnp.bincount(label, length=data.num_topics), {"is_auxiliary": True}
+        unseen = jnp.where(size[:, None] == 0, psi, 1 / data.num_writers)
+        numpyro.sample("unseen", dist.Categorical(unseen).to_event(1), infer=auxiliary)
+        numpyro.sample("u", dist.Gamma(jnp.maximum(size, 1), mass).to_event(1), infer=auxiliary)
 
     def conditional(self) -> Conditional:
         return exact_conditional if self.exact else self.factors()

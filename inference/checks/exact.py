@@ -1,0 +1,114 @@
+"""The checks that have no Monte Carlo error: a model's formulas against its declaration."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import jax
+import numpy as np
+
+from retinue.inference.checks.compiling import evaluated
+from retinue.inference.checks.declared import double_precision
+from retinue.inference.checks.labellings import shown
+from retinue.inference.checks.result import ROUNDING, NotApplicable, Outcome, finding, judged
+from retinue.inference.checks.subject import Subject
+from retinue.models.counts import Tally, Vector
+
+_SAMPLED = 12  # labellings, for formulas that take one at a time
+
+
+def check_conditional(subject: Subject) -> Outcome:
+    """Compare the conditional with the declared model's, for every edge in every state."""
+    model, labellings = subject.model, subject.labellings
+    error, where = -1.0, ""
+    for target in subject.targets:
+        if not np.array_equal(moving := subject.moving(target.prior), target.edges):
+            return judged(1, ROUNDING, "", f"It resamples the edges {moving}, not {target.edges}.")
+        expected = labellings.table_of_law(target.law)
+        actual = labellings.table_of_rule(model.conditional(), target.prior)
+        gaps = np.nan_to_num(np.abs(actual - expected), nan=1.0)
+        gaps[np.isnan(expected) | ~np.isin(np.arange(len(gaps)), moving)[:, None]] = 0
+        edge, state = map(int, np.unravel_index(gaps.argmax(), gaps.shape))
+        if gaps[edge, state] > error:
+            both = [shown(labellings.chances(t[edge], edge, state)) for t in (expected, actual)]
+            error = gaps[edge, state]
+            where = f"At {labellings.describe(edge, state)}: expected {both[0]}, actual {both[1]}."
+    if not (model.exact or subject.stepwise):
+        return finding(error, f"{model.note} {where}")
+    return judged(error, ROUNDING, f"{model.note} {_coverage(subject)}", where)
+
+
+def check_log_joint(subject: Subject) -> Outcome:
+    """Compare `Model.log_joint`, which the diagnostics trace, with the declared density."""
+    require_exact(subject, "so no log joint is traced")
+    rows = []
+    for prior, collapsed in zip(subject.priors, subject.collapsed, strict=True):
+        for state in _some(subject, np.isfinite(collapsed.log_joint)):
+            actual = subject.model.log_joint(_tally(subject, state), prior)
+            gap = np.nan_to_num(abs(actual - collapsed.log_joint[state]), nan=np.inf)
+            rows.append((gap, state, collapsed.log_joint[state], actual))
+    error, state, expected, actual = max(rows)
+    return judged(
+        error,
+        ROUNDING,
+        f"It is the declared log density, with the parameters integrated out, in {len(rows)} states.",
+        f"In the state {subject.labellings.states[state]}: expected {expected:.6g}, actual "
+        f"{actual:.6g}.",
+    )
+
+
+def check_predictive(subject: Subject) -> Outcome:
+    """Compare p(w | r) with the declared model's at the posterior mean of its parameters."""
+    model, data, states = subject.model, subject.data, subject.labellings.states
+    # With no empty topic, so that auxiliary variables say nothing more of a topic than its edges.
+    allowed = np.all([(states == topic).any(axis=1) for topic in range(data.num_topics)], axis=0)
+    if model.exact:
+        allowed &= np.isfinite(subject.collapsed[0].log_joint)
+    chosen = _some(subject, allowed)
+    prior = subject.priors[0] if model.exact else subject.prior
+    mixtures = (model.predictive(_tally(subject, state), prior).mixture() for state in chosen)
+    actual = np.stack([theta.rows(data.reader) @ phi.rows(slice(None)) for theta, phi in mixtures])
+    if model.exact:
+        means = {name: mean[chosen] for name, mean in subject.collapsed[0].means.items()}
+        chances = partial(subject.declared.writer_chances, num_writers=data.num_writers)
+        with double_precision():
+            (expected,) = evaluated(jax.vmap(chances, axis_size=len(chosen)), means)
+        summary = "It sums to one, and is the declared model's at the posterior mean."
+    else:
+        expected = np.maximum(actual, 0) / np.maximum(actual, 0).sum(axis=-1, keepdims=True)
+        summary = "It is a distribution over writers. No declared model says which it should be."
+    gaps = np.nan_to_num(np.abs(actual - expected), nan=1.0).max(axis=-1)
+    index, edge = np.unravel_index(gaps.argmax(), gaps.shape)
+    return judged(
+        gaps.max(),
+        ROUNDING,
+        summary,
+        f"For reader {data.reader[edge]} in the state {states[chosen[index]]}: expected "
+        f"{shown(expected[index, edge])}, actual {shown(actual[index, edge])}.",
+    )
+
+
+def require_exact(subject: Subject, consequence: str) -> None:
+    """Skip a check that has meaning only for the sampler of a joint."""
+    if not subject.model.exact:
+        raise NotApplicable(f"This rule does not sample the declared model, {consequence}.")
+
+
+def _coverage(subject: Subject) -> str:
+    states = subject.labellings.states
+    text = f"Checked at {subject.data.num_edges} edges in {len(states):,} states"
+    if subject.stepwise or not subject.model.has_path:
+        return f"{text}."
+    share = subject.targets[0].law @ (states == subject.data.num_topics).mean(axis=1)
+    return f"{text}, with {share:.0%} of the edges on the popularity path."
+
+
+def _some(subject: Subject, allowed: Vector) -> Vector:
+    """Choose labellings. The first and the last leave the most labels unused."""
+    (states,) = np.nonzero(allowed)
+    others = np.random.default_rng(subject.seed).choice(states, _SAMPLED - 2)
+    return np.array([states[0], states[-1], *others])
+
+
+def _tally(subject: Subject, state: int) -> Tally:
+    return Tally(subject.data, subject.labellings.states[state].astype(subject.data.label_type))

@@ -1,0 +1,50 @@
+"""Graphs small enough to check on, and settings at which each model is far from LDA on them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from retinue.models.counts import Data
+from retinue.models.model import Model
+from retinue.models.names import model_named
+
+
+def _graph(*follows: list[int]) -> Data:
+    reader = np.repeat(np.arange(len(follows), dtype=np.int32), [len(own) for own in follows])
+    writer = np.concatenate(follows).astype(np.int32)
+    return Data(reader, writer, len(follows), int(writer.max()) + 1, 2, lambda: _same(follows))
+
+
+def _same(follows: tuple[list[int], ...]) -> Any:
+    """Let reader i be writer i where there is one, so that PageRank weights exist."""
+    codes = np.arange(len(follows))
+    return np.where(codes <= max(map(max, follows)), codes, -1)
+
+
+# Readers, writers and topics differ in number, so that mistaking one for another shows. A writer
+# or a reader with one edge is a special case in the kernel, and is closed to the popularity path.
+SMALL = _graph([0, 1, 2], [0, 1], [0], [1])
+TRANSPOSED = _graph([0, 1, 2], [0, 1, 3], [0])
+# Large enough that the labels say something about the hyperparameters.
+MEDIUM = _graph(*([0, 1, 0, 2, 1, 0, 3, 4, 0, 1, 2, 0][:size] for size in (12, 9, 7, 5, 4, 2, 1)))
+
+
+def fixture_model(name: str, rule: str) -> Model:
+    """Return a built-in model. The paper's constants would make it plain LDA on so few edges."""
+    model = model_named(name, rule=rule)
+    usual = model.settings
+    wanted: dict[str, Any] = {
+        "alpha": 0.5,
+        "beta": 0.3,
+        "lambda1": 0.8,
+        "lambda2": 1.5,
+        "popular_cut": 2,
+        "c3": 2.7,
+    }
+    settings = {key: value for key, value in wanted.items() if usual.get(key) is not None}
+    if "path_share" in usual:
+        # The published rule for both sides multiplies two odds, each of which is below one.
+        settings["path_share"] = 0.45 if (name, rule) == ("2path-wr", "published") else 0.3
+    return model_named(name, rule=rule, **settings)

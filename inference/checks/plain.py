@@ -1,0 +1,72 @@
+"""A plain NumPyro function and a plain conditional, dressed as a model so they can be checked."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from retinue.models.conditional import Conditional, Prior
+from retinue.models.counts import Counts, Data, Tally
+from retinue.models.errors import InputError
+from retinue.models.model import Model
+
+_SIZES = ("num_readers", "num_writers", "num_topics", "num_edges")
+_ARRAYS = ("reader", "writer", "follows", "followers")
+
+
+class ByName(NamedTuple):
+    """A conditional that asks for the counts and sizes that it needs by its parameters' names."""
+
+    function: Callable[..., Any]
+
+    def __call__(self, counts: Counts, prior: Prior) -> Any:
+        offered = {"n_rk": counts.reader, "n_kw": counts.writer, "n_k": counts.topic}
+        offered |= {**prior.shared, **prior.reader, **prior.writer}
+        offered |= {"num_topics": len(counts.topic)}
+        offered |= {name: offered[name].astype(int) for name in ("reader", "writer")}
+        return jnp.asarray(_call(self.function, offered))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plain(Model):
+    """Two functions whose parameters are filled in by name. `retinue.verify` lists the names."""
+
+    story: Callable[..., Any]
+    weights: Callable[..., Any]
+
+    @property
+    def name(self) -> str:
+        return getattr(self.story, "__name__", "model")
+
+    def prior(self, data: Data) -> Prior:
+        return Prior(
+            shared={name: float(getattr(data, name)) for name in _SIZES},
+            reader={"reader": np.arange(data.num_readers), "follows": data.follows},
+            writer={"writer": np.arange(data.num_writers), "followers": data.followers},
+        )
+
+    def declare(self, data: Data, prior: Prior) -> None:
+        arrays = {name: jnp.asarray(getattr(data, name)) for name in _ARRAYS}
+        _call(self.story, arrays | {name: getattr(data, name) for name in _SIZES})
+
+    def conditional(self) -> Conditional:
+        return ByName(self.weights)
+
+    def log_joint(self, tally: Tally, prior: Prior) -> float:
+        return np.nan
+
+
+def _call(function: Callable[..., Any], offered: dict[str, Any]) -> Any:
+    parameters = inspect.signature(function).parameters
+    for name, parameter in parameters.items():
+        if name not in offered and parameter.default is parameter.empty:
+            raise InputError(
+                f"{getattr(function, '__name__', 'The function')} asks for {name}. Give it a "
+                f"default value, or use one of {', '.join(offered)}."
+            )
+    return function(**{name: offered[name] for name in parameters if name in offered})

@@ -1,0 +1,117 @@
+"""A model on a tiny graph, with all that the checks share worked out once."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpyro.distributions import constraints
+from scipy.special import softmax
+
+from retinue.inference.chain import Sampler
+from retinue.inference.checks.collapse import Collapsed, collapse
+from retinue.inference.checks.declared import Declared
+from retinue.inference.checks.labellings import Labellings
+from retinue.models.conditional import Factors, Prior, Values
+from retinue.models.counts import Data, Vector
+from retinue.models.errors import InputError
+from retinue.models.f2step import F2Step
+from retinue.models.model import Model
+
+
+class Target(NamedTuple):
+    """A prior, the law that a sweep under it should keep, and the edges that it should move."""
+
+    prior: Prior
+    law: Vector
+    edges: Vector
+
+
+class Subject:
+    """What is being checked. ``data`` has not been through ``model.weigh``."""
+
+    def __init__(self, model: Model, data: Data, seed: int) -> None:
+        self.model, self.seed, self.data = model, seed, model.weigh(data)
+        self.prior = model.prior(self.data)
+        self.declared = Declared(model, self.data, self.prior)
+        self.stepwise = isinstance(model, F2Step)
+        self.num_labels = data.num_topics + model.has_path
+        if self.stepwise:
+            return
+        if self.declared.num_labels != self.num_labels:
+            raise InputError(
+                f"With {data.num_topics} topics, the conditional of {model.name} has "
+                f"{self.num_labels} labels and its declaration has {self.declared.num_labels}."
+            )
+        for name in model.learned:
+            if name not in self.declared.latent:
+                raise InputError(f"{model.name} learns {name}, so it must declare it as a site.")
+
+    @cached_property
+    def labellings(self) -> Labellings:
+        """Every state of the labels."""
+        return Labellings(self.data, self.num_labels)
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        """The sampler that a fit would run."""
+        return Sampler(self.model, self.data, self.prior)
+
+    @cached_property
+    def settings(self) -> list[Values]:
+        """Values for what is learned: first uneven ones near 1, and then a chain's first."""
+        start = {name: np.array(getattr(self.prior, name), float) for name in self.model.learned}
+        rng, uneven = np.random.default_rng(0), dict(start)
+        for name, value in start.items():
+            support = self.declared.latent[name].support
+            if support is constraints.positive or support is constraints.unit_interval:
+                x = np.exp(rng.uniform(-0.9, 0.6, value.shape))
+                uneven[name] = x if support is constraints.positive else x / (1 + x)
+        return [uneven, start] if start else [start]
+
+    @cached_property
+    def priors(self) -> list[Prior]:
+        """The prior at each of the settings."""
+        return [self.model.settle(self.data, self.prior, values) for values in self.settings]
+
+    @cached_property
+    def collapsed(self) -> list[Collapsed]:
+        """The declared model with all but the labels integrated out, at each of the settings."""
+        return collapse(self.declared, self.labellings.states, self.settings)
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        """The declared posterior at each of the settings, or at each step of `F2Step`."""
+        edges = np.arange(self.data.num_edges)
+        if not self.stepwise:
+            laws = (softmax(collapsed.log_joint) for collapsed in self.collapsed)
+            return [Target(prior, law, edges) for prior, law in zip(self.priors, laws, strict=True)]
+        popular = self.prior.popular[self.data.writer] == 1
+        return [self._step(1, ~popular, edges[~popular]), self._step(2, edges >= 0, edges[popular])]
+
+    def moving(self, prior: Prior) -> Vector:
+        """Return the edges that the conditional asks to have resampled."""
+        conditional, data, edges = (
+            self.model.conditional(),
+            self.data,
+            np.arange(self.data.num_edges),
+        )
+        if not isinstance(conditional, Factors) or conditional.moves is None:
+            return edges
+        moves = conditional.moves(prior.at(reader=data.reader, writer=data.writer, edge=edges))
+        return edges[np.broadcast_to(moves, len(edges))]
+
+    def _step(self, step: int, present: Vector, edges: Vector) -> Target:
+        """LDA's posterior for the edges that are present, while the others wait outside."""
+        data = replace(
+            self.data, reader=self.data.reader[present], writer=self.data.writer[present]
+        )
+        states = Labellings(data, data.num_topics).states
+        (collapsed,) = collapse(Declared(self.model, data, self.prior), states, [{}])
+        labels = np.full((len(states), len(present)), data.num_topics)
+        labels[:, present] = states
+        law = np.zeros(len(self.labellings.states))
+        law[self.labellings.index(labels)] = softmax(collapsed.log_joint)
+        return Target(self.model.settle(self.data, self.prior, {"step": float(step)}), law, edges)
