@@ -48,12 +48,15 @@ class Layout(NamedTuple):
         For each edge, where its writer's list starts.
     amounts, unit
         If edges have weights: each as an integer, and the weight that 1 stands for.
+    span
+        If only some of each reader's edges are to be resampled: where those start, and end.
     """
 
     first_edge: Array
     address: Array
     amounts: Array | None
     unit: Array | None
+    span: tuple[Array, Array] | None = None
 
 
 class Shape(NamedTuple):

@@ -77,7 +77,7 @@ class Kernel:
         self._shelves, self._layout, self._constants = on_cpu((shelves, layout, constants))
         calls = -(-data.num_edges // _EDGES_PER_CALL)
         self._readers_per_call = round_up(-(-data.num_readers // calls))
-        self._sweep = _compiled_sweep(conditional, self.shape, self._readers_per_call)
+        self._sweep = _compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
 
     def state(self, labels: Vector, recycled: State | None = None) -> State:
         """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
@@ -168,7 +168,8 @@ def sweep(
 
     def visit(carry: tuple[State, _Fetched], reader: Array) -> tuple[tuple[State, _Fetched], Array]:
         state, fetched = carry
-        first, end = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
+        own = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
+        first, end = own if layout.span is None else (get(at, reader) for at in layout.span)
         given = prior._replace(reader={name: get(v, reader) for name, v in prior.reader.items()})
 
         def add(edge: Array, mine: Array) -> Array:
@@ -186,7 +187,7 @@ def sweep(
                 fetched,
             )
 
-        work = Work(*state, for_each(first, end, add, jnp.zeros(shape.width, i32)), f32(0))
+        work = Work(*state, for_each(*own, add, jnp.zeros(shape.width, i32)), f32(0))
         _, work, fetched = repeat_while(
             lambda carry: carry[0] < end, advance, (first, work, fetched)
         )

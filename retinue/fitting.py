@@ -75,8 +75,6 @@ def fit(
     **settings
         The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``.
     """
-    from retinue.sampling import finish, require_same
-
     if is_documents(graph, model, settings):
         from retinue.documents.fitting import fit_documents
 
@@ -148,6 +146,10 @@ def fit(
         raise InputError(
             f"A fit takes at most {MAX_EDGES:,} edges, not {problem.graph.num_edges:,}."
         )
+
+    # JAX is imported only now, so that its memory does not add to the peak of reading.
+    from retinue.sampling import finish, require_same
+
     run = Run(problem, seed, schedule, _watched(problem, watch), chains)
     if earlier is not None:
         require_same(earlier, run)

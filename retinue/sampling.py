@@ -42,7 +42,7 @@ def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | N
         disable=None if progress is None else not progress,
         smoothing=0.05,
     )
-    due = time.monotonic() + CHECKPOINT_SECONDS
+    due, saved = time.monotonic() + CHECKPOINT_SECONDS, run.sweeps_done
     try:
         sampler = Sampler(problem.model, problem.data, problem.prior)
         watch = Watch(problem.model, problem.data, run.watched)
@@ -50,11 +50,9 @@ def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | N
             for chains, sweeps in news:
                 run = replace(run, chains=chains)
                 bar.update(sweeps - bar.n)
-                if (
-                    checkpoint is not None
-                    and (began := time.monotonic()) >= due
-                    and not run.finished
-                ):
+                began = time.monotonic()
+                if checkpoint is not None and began >= due and saved < run.sweeps_done < wanted:
+                    saved = run.sweeps_done
                     write_archive(checkpoint, "graph", *run.to_archive())
                     # Large checkpoints are spaced out, so that they take a twentieth of the time.
                     due = began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))

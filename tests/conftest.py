@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import settings
+
+import retinue
+from retinue.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def planted():
+    return retinue.planted_graph()
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process, and return its status, output and error output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,190 @@
+"""The compiled sweep: its random numbers, its counts, its caches and its structure."""
+
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jax.extend.random import threefry_2x32
+from scipy import stats
+
+import retinue
+from retinue.inference import lists, native, sparse, sweep
+from retinue.inference.chain import Sampler
+from retinue.inference.stretch import BLOCK, Stretch, Work
+from retinue.inference.threefry import threefry, uniforms
+from retinue.models.counts import Data, Tally
+from retinue.models.lda import LDA
+from retinue.models.model import Clock
+from retinue.models.names import model_named
+
+STRUCTURES = [
+    ("lda", {}),
+    ("polya-wr+wlda-w", {"rule": "published"}),
+    ("2path-w", {"path_share": 0.3}),
+    ("f2step", {}),
+    ("wlda-w", {}),
+]
+
+
+def sampler_of(model, graph, num_topics):
+    sizes = graph.num_readers, graph.num_writers, num_topics
+    data = model.weigh(Data(graph.reader, graph.writer, *sizes))
+    return Sampler(model, data, model.prior(data))
+
+
+def run(sampler, num_sweeps, seed=0):
+    rng = np.random.default_rng(seed)
+    position = sampler.position(sampler.start(rng))
+    for done in range(num_sweeps):
+        position = sampler.step(rng, position, Clock(done, num_sweeps // 2))
+    return position
+
+
+def assert_counts_match_labels(sampler, state):
+    data, labels, words = sampler.data, sampler.kernel.labels(state), np.array(state.words)
+    expected = np.zeros((data.num_writers, data.num_topics + 1))
+    np.add.at(expected, (data.writer, labels), 1 if data.weight is None else data.weight)
+    np.testing.assert_array_equal(sampler.kernel.totals(state), expected.sum(axis=0))
+    for writer, address in enumerate(lists.plan(data)[1]):
+        held = words[address + 2 : address + 2 + words[address]].reshape(-1, 2)
+        (present,) = np.nonzero(expected[writer] * (data.followers[writer] > 1))
+        assert sorted(held[:, 0]) == list(present)
+        np.testing.assert_array_equal(held[:, 1] * data.unit, expected[writer, held[:, 0]])
+
+
+@pytest.fixture(scope="module")
+def large():
+    sizes = {"num_readers": 8000, "num_writers": 30_000, "num_edges": 250_000}
+    return retinue.planted_graph(**sizes, num_topics=200, num_celebrities=100).graph
+
+
+def test_threefry_is_the_generator_of_jax():
+    key, counters = np.array([7, 2**31 + 5], np.uint32), np.arange(64, dtype=np.uint32) * 99991
+    ours = threefry(jnp.asarray(key), *jnp.asarray(counters).reshape(2, -1))
+    np.testing.assert_array_equal(np.concatenate(ours), threefry_2x32(key, counters))
+
+
+def test_uniforms_are_uniform_and_strictly_inside():
+    numbers = np.array(uniforms(jnp.array([1, 2], jnp.uint32), jnp.arange(10**5, dtype=jnp.uint32)))
+    assert 0 < numbers.min() < numbers.max() < 1
+    assert stats.kstest(numbers, "uniform").pvalue > 1e-4
+
+
+@pytest.mark.parametrize(("name", "options"), STRUCTURES)
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 9)), min_size=1, max_size=300))
+def test_counts_match_labels_after_sweeps(name, options, pairs):
+    graph = retinue.read_edges(np.array(pairs), format="table", keep_repeats=True)
+    sampler = sampler_of(model_named(name, **options), graph, 5)
+    assert_counts_match_labels(sampler, run(sampler, 4).state)
+
+
+@pytest.mark.parametrize(("name", "options"), STRUCTURES)
+def test_a_sweep_is_one_kernel_that_copies_no_array(name, options, planted):
+    sampler = sampler_of(model_named(name, **options), planted.graph, 5)
+    position = run(sampler, 1)
+    program = sampler.kernel.compiled_text(position.state, position.prior)
+    entry = program[program.index("\nENTRY") :]
+    assert len(re.findall(r" call\(.*xla_cpu_small_call", entry)) == 1
+    assert " while(" not in entry
+    assert not re.findall(r"\w+\[\d{2,}\]\S* copy\(", program)
+
+
+def test_xla_emits_the_sweep_as_one_function(planted, tmp_path):
+    """XLA can decline the tag in silence, and then emits a kernel for every operation."""
+    sampler = sampler_of(LDA(), planted.graph, 5)
+    position = run(sampler, 1)
+    arguments = sampler.kernel.arguments(np.zeros(2, np.uint32), position.prior)[0]
+    lowered = sampler.kernel._sweep.lower(position.state, *arguments)
+    lowered.compile({"xla_dump_to": str(tmp_path)})
+    emitted = [path.name for path in tmp_path.glob("*.o")]
+    assert len(emitted) == 1, emitted
+
+
+def test_results_are_the_same_without_the_tag(planted, monkeypatch):
+    def labels():
+        sweep._compiled_sweep.cache_clear()
+        sampler = sampler_of(LDA(), planted.graph.split(0.9)[0], 5)
+        return sampler.kernel.labels(run(sampler, 1).state)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(native, "set_xla_metadata", lambda result, **_: result)
+        plain = labels()
+    np.testing.assert_array_equal(plain, labels())
+
+
+def test_a_sweep_in_several_calls_equals_one(large, monkeypatch):
+    whole = sampler_of(LDA(), large, 5)
+    monkeypatch.setattr(sweep, "_EDGES_PER_CALL", 70_000)
+    pieces = sampler_of(LDA(), large, 5)
+    assert len(pieces.kernel.arguments(None, pieces.prior)) == 4
+    first, second = (s.kernel.labels(run(s, 2).state) for s in (whole, pieces))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(large):
+    sampler = sampler_of(LDA(alpha=1e-4, beta=0.01), large, 1500)
+    kernel, (state, prior, running) = sampler.kernel, run(sampler, 6)
+    labels = kernel.labels(state)
+    # Each move adds a float32 logarithm, wrong by about 1e-6: a million add up to well under 1.
+    assert running == pytest.approx(
+        sampler.model.log_joint(Tally(sampler.data, labels), prior), abs=1
+    )
+    assert_counts_match_labels(sampler, state)
+
+    # Caches are made afresh for each stretch, so a whole block of one reader drifts the most.
+    _, _, layout, given = kernel.arguments(None, prior)[0]
+    factors, rng = sampler.model.conditional(), np.random.default_rng(0)
+
+    @jax.jit
+    def drift(state, mine, first, end, numbers):
+        stretch = Stretch(first, end, layout, kernel.shape, given, numbers)
+        work, (cache,) = sparse.resample_cached(
+            factors, stretch, Work(*state, mine, jnp.float32(0))
+        )
+        return cache, sparse.fresh_caches(factors, stretch, work)[0]
+
+    first_edge = np.asarray(layout.first_edge)
+    by_degree = np.argsort(sampler.data.follows)
+    for reader in [*by_degree[:20], *by_degree[-5:]]:
+        first, end = first_edge[reader : reader + 2]
+        mine = np.bincount(labels[first:end], minlength=kernel.shape.width).astype(np.int32)
+        stop = np.minimum(end, first + np.uint32(BLOCK))
+        kept, fresh = drift(state, mine, first, stop, rng.random(BLOCK, np.float32))
+        # Some hundreds of roundings of 6e-8 each, against the 7% that unrefreshed sums reach.
+        for ours, recounted in zip(kept, fresh, strict=True):
+            np.testing.assert_allclose(ours, recounted, atol=1e-5 * float(fresh.weights.sum()))
+        np.testing.assert_allclose(kept.weights, fresh.weights, rtol=1e-6)
+
+
+def test_counts_stay_right_past_the_last_whole_float32():
+    size = 2**24 + 3000
+    data = Data(np.zeros(size, np.int32), np.zeros(size, np.int32), 1, 1, 2)
+    model = LDA(alpha=2000.0, beta=1.0)
+    kernel = sweep.Kernel(model.conditional(), data, model.prior(data), False)
+    state = kernel.state(np.zeros(size, np.uint8))
+    state, _ = kernel.sweep(np.ones(2, np.uint32), state, model.prior(data))
+    moved = int(kernel.labels(state).sum(dtype=np.int64))
+    assert 0 < moved < size - 2**23
+    assert kernel.totals(state).tolist() == [size - moved, moved, 0]
+    address = lists.plan(data)[1][0]
+    assert np.array(state.words[address + 2 : address + 6]).tolist() == [0, size - moved, 1, moved]
+
+
+def test_seeds_priors_chains_and_like_graphs_share_one_compilation(planted):
+    retinue.fit(planted.graph, "lda", num_topics=5, num_sweeps=2, num_chains=1)
+    compilations = []
+    listen = lambda event, _, **kwargs: compilations.append(event)  # noqa: E731
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        retinue.fit(planted.graph, "lda", num_topics=5, num_sweeps=30, seed=3, alpha=0.5)
+        retinue.fit(planted.graph.split(0.001)[0], "lda", num_topics=5, num_sweeps=2, beta=1)
+        assert not [event for event in compilations if "backend_compile" in event]
+        jax.jit(lambda x: x + 1)(1)
+        assert [event for event in compilations if "backend_compile" in event]
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
