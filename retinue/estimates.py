@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -34,13 +35,13 @@ class Estimate:
 
     def counted(self) -> tuple[Vector, Vector]:
         """Return the rows and columns, in order, of the entries that have edges in some draw."""
-        cells = sparse.csr_array(sum(draw.cells for draw in self.draws))
-        cells.sort_indices()
-        return cells.nonzero()
+        return self._total.cells.nonzero()
 
     def mean(self, rows: Vector, columns: Vector) -> Vector:
         """Return the posterior mean of some entries."""
-        return sum(draw.entries(rows, columns) for draw in self.draws) / len(self.draws)  # type: ignore[return-value]
+        if not len(rows):
+            return np.zeros(0)
+        return np.minimum(self._total.entries(rows, columns) / len(self.draws), 1)
 
     def interval(self, rows: Vector, columns: Vector, mass: float) -> tuple[Vector, Vector]:
         """Return central intervals that hold ``mass`` of the posterior.
@@ -64,6 +65,20 @@ class Estimate:
             for tail in ((1 - mass) / 2, (1 + mass) / 2)
         )
         return low, high
+
+    @cached_property
+    def _total(self) -> Table:
+        """The sum of the draws, in which smoothing that they share is one term."""
+        cells = sparse.csr_array(sum(draw.cells for draw in self.draws))
+        cells.sum_duplicates()
+        lefts, rights = [self.draws[0].left], [self.draws[0].right]
+        for _, left, right in self.draws[1:]:
+            if right.shape == rights[-1].shape and not (right != rights[-1]).sum():
+                lefts[-1] = lefts[-1] + left
+            else:
+                lefts, rights = [*lefts, left], [*rights, right]
+        stack = sparse.vstack if sparse.issparse(rights[0]) else np.vstack
+        return Table(cells, np.hstack(lefts), stack(rights))
 
 
 def estimates(draws: Sequence[tuple[Predictive, Vector]]) -> tuple[Estimate, Estimate]:

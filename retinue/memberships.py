@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,10 +35,9 @@ def writer_table(phi: Estimate, ids: Ids, wanted: Any, interval: float | None) -
     topics, writers, rest = _entries(phi, np.arange(phi.shape[0]), codes, wanted is not None)
 
     def named(topics: Vector, writers: Vector) -> tuple[Any, Vector]:
-        names = ids[np.maximum(writers, 0)]
-        return pd.array(names).take(
-            np.where(writers < 0, -1, np.arange(len(names))), allow_fill=True
-        ) if rest else names, topics
+        if not rest:
+            return ids[writers], topics
+        return pd.array(ids[:]).take(writers, allow_fill=True), topics
 
     return _table(phi, topics, writers, rest, interval, named)
 
@@ -57,7 +57,7 @@ def _table(
     columns: Vector,
     rest: bool,
     interval: float | None,
-    named: Any,
+    named: Callable[[Vector, Vector], tuple[Any, Vector]],
 ) -> pd.DataFrame:
     import pandas as pd
 

@@ -1,0 +1,25 @@
+"""Write one HTML page that says whether to trust a fit, with its topics and checks."""
+
+from argparse import ArgumentParser, Namespace
+
+import retinue
+from retinue.cli.output import require_output, tell
+from retinue.data.options import add_reading_options, reading_options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("fit", metavar="FIT")
+    parser.add_argument("-o", "--output", required=True, metavar="REPORT.html")
+    parser.add_argument("--test", metavar="FILE", help="held-out data, which the fit has not seen")
+    parser.add_argument("--names", metavar="FILE", help="a table of ids and their display names")
+    add_reading_options(parser)
+
+
+def run(options: Namespace) -> None:
+    from retinue.diagnostics.report import write_report
+
+    require_output(options.output, options.fit, options.test, options.names)
+    fit = retinue.load(options.fit)
+    test = options.test and retinue.read_edges(options.test, **reading_options(options))
+    print(write_report(fit, options.output, test=test, names=options.names))
+    tell(f"Wrote {options.output}.")

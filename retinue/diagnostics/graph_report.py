@@ -1,0 +1,122 @@
+"""What the report of a graph's fit says."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from retinue.diagnostics import plots, sections
+from retinue.diagnostics.canvas import CHAINS
+from retinue.diagnostics.celebrities import celebrity_table
+from retinue.diagnostics.held_out import Scores
+from retinue.diagnostics.names import Names
+from retinue.diagnostics.page import Listing, Picture, Section
+from retinue.diagnostics.replicas import checked_readers
+from retinue.diagnostics.traces import MOST_TOPICS
+from retinue.diagnostics.verdict import Verdict
+from retinue.models.paths import Paths
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from retinue.result import Fit
+
+
+def graph_sections(fit: Fit, verdict: Verdict, names: Names) -> list[Section]:
+    """Return all that follows the verdict."""
+    topics = fit.topics(sections.depth(fit.num_topics))
+    return [
+        _convergence(fit, verdict, names),
+        _held_out(fit, verdict.scores),
+        _checks(fit),
+        _topics(fit, topics, names),
+        _celebrities(fit, topics, names),
+        sections.settings_section(fit.settings, [fit.model.note]),
+    ]
+
+
+def _convergence(fit: Fit, verdict: Verdict, names: Names) -> Section:
+    which = "each chain" if len(fit.chains) <= len(CHAINS) else f"the first {len(CHAINS)} chains"
+    caption = (
+        f"A line for {which}, with warm-up shaded and topics matched across chains. A steep log "
+        "joint calls for more sweeps; on a real graph it creeps up long after predictions have "
+        "settled. Lines that stay apart are in different modes."
+    )
+    parts: list[Any] = [Picture(plots.traces(fit, names=names), caption)]
+    if tables := sections.convergence_tables(verdict.convergence):
+        parts += [
+            "ArviZ's figures for every sweep after warm-up. The predictions are those of a few "
+            f"pairs outside the graph, and the topics are the largest, {MOST_TOPICS} at most.",
+            *tables,
+        ]
+    return Section("Convergence", parts)
+
+
+def _held_out(fit: Fit, scores: Scores | None) -> Section:
+    if scores is None:
+        how = (
+            "No held-out edges were given. To get these scores, fit one part of the graph and pass "
+            "the other: train, test = graph.split(0.1), then fit.report(path, test=test), or "
+            "retinue report FIT --test TEST."
+        )
+        return Section("Held-out scores", [how])
+    counts = scores.counts
+    caption = (
+        f"{counts['scored']:,} held-out edges. Popularity gives everyone the most followed writers "
+        "whom they do not yet follow, and is scored in the same way."
+    )
+    if counts["skipped"]:
+        caption += f" Another {counts['skipped']:,} name a reader or writer that the fit never saw."
+    if counts["in_training"]:
+        caption += f" {counts['in_training']:,} were also fitted, which flatters the perplexity."
+    savings = [
+        phrase.format(f"{counts[used]:,} of the {counts[whole]:,}")
+        for phrase, used, whole in (
+            ("perplexity uses a random {} edges", "edges_used", "scored"),
+            ("recall and NDCG use a random {} readers", "rankers_used", "rankers"),
+            ("lists are drawn from the most followed {} writers", "writers_used", "writers"),
+        )
+        if counts[used] < counts[whole]
+    ]
+    if savings:
+        caption += f" To save time, {'; '.join(savings)}. retinue evaluate leaves nothing out."
+    return Section("Held-out scores", [Picture(plots.held_out(fit, scores), caption)])
+
+
+def _checks(fit: Fit) -> Section:
+    checked, total = len(checked_readers(fit)), fit.graph.num_readers
+    who = "Each reader" if checked == total else f"Each of {checked:,} readers, picked at random,"
+    caption = (
+        f"{who} draws as many follows as they have from the fit, in several simulations. Left: the "
+        "line should pass through the dots. Right: a dot for each pair of the most followed "
+        "writers. Above the diagonal, the fit mixes audiences that are really apart; below it, the "
+        "fit misses a tie."
+    )
+    return Section("Predictive checks", [Picture(plots.predictive_checks(fit), caption)])
+
+
+def _topics(fit: Fit, topics: pd.DataFrame, names: Names) -> Section:
+    tips = [f"{p:.2%} · {writer}" for writer, p in topics[["writer", "probability"]].values]
+    table = topics.assign(name=names(fit.graph.writers.find(topics["writer"])), tip=tips)
+    return sections.topics_section(
+        fit,
+        "Writers are ranked by lift, so a celebrity is listed only where they are more followed "
+        f"than usual. The search covers each topic's first {sections.depth(fit.num_topics)}.",
+        sections.browser(fit, {"Leading writers": (table, 10)}),
+        "Stability is the share of a topic's edges that its match in another chain holds too.",
+    )
+
+
+def _celebrities(fit: Fit, topics: pd.DataFrame, names: Names) -> Section:
+    table = celebrity_table(fit, names, topics)
+    caption = (
+        "The most followed writers, with their followers. The topics above are ranked by lift, and "
+        "most other tools rank by probability. On the right, the main topic is numbered."
+    )
+    parts: list[Any] = [Picture(plots.celebrities(fit, table=table), caption)]
+    if isinstance(fit.model, Paths):
+        statistics = fit.paths().statistics().drop(columns="edges")
+        parts += [
+            "How the edges on the popularity path differ from those in topics:",
+            Listing(statistics, dict.fromkeys(statistics.columns[1:], ",.2f")),
+        ]
+    return Section("Celebrities", parts)

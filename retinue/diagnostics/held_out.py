@@ -1,0 +1,119 @@
+"""Held-out scores of a fit beside those of popularity alone, by the same scorer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from retinue.evaluation import HeldOut, perplexity
+from retinue.fitting import as_graph
+from retinue.models.counts import Data, Vector
+from retinue.models.errors import InputError
+from retinue.models.predictive import Table
+from retinue.recommending import followed
+from retinue.scoring import Scorer, pair_probabilities
+
+if TYPE_CHECKING:
+    from retinue.result import Fit
+
+LIST_LENGTH = 20
+_MOST_EDGES = 200_000  # for perplexity
+_MOST_SCORES = 2e8  # readers times writers, for ranking
+_FEWEST_READERS = 300
+_MOST_WRITERS = 50_000  # the most followed, who are the candidates for a list
+
+
+class Scores(NamedTuple):
+    """How well a fit predicts held-out edges.
+
+    Attributes
+    ----------
+    table
+        Perplexity, recall and NDCG, in the rows ``fit`` and ``popularity``.
+    by_chains
+        The perplexity of the average of 1, 2, ... chains, indexed by their number.
+    counts
+        Those of `Fit.evaluate`, and ``rankers``: the readers with an edge to be recommended. On a
+        large graph the scores come from random samples, of ``edges_used`` and ``rankers_used``, and
+        lists are drawn from the ``writers_used`` most followed of the ``writers``.
+    """
+
+    table: pd.DataFrame
+    by_chains: pd.Series
+    counts: dict[str, int]
+
+
+def held_out_scores(fit: Fit, test: Any) -> Scores:
+    """Score ``test``, a `Graph` or anything that `read_edges` reads."""
+    graph, rng = fit.graph, np.random.default_rng(0)
+    held_out = HeldOut.of(graph, as_graph(test))
+    if held_out.in_training.all():
+        raise InputError(
+            "Every test edge is also in the fitted graph, so none is held out. Split the graph "
+            "first, as with graph.split(0.1), and fit the training part."
+        )
+    edges = np.sort(rng.permutation(len(held_out.reader))[:_MOST_EDGES])
+    pairs = held_out.reader[edges], held_out.writer[edges]
+    most = max(_FEWEST_READERS, int(_MOST_SCORES / graph.num_writers))
+    rankers = np.sort(rng.permutation(held_out.rankers)[:most])
+    candidates = np.sort(np.argsort(-fit.problem.data.followers, kind="stable")[:_MOST_WRITERS])
+    excluded = followed(graph)[:, candidates]
+    chances: list[Vector] = []
+
+    def mixtures() -> Iterator[tuple[Table, Table]]:
+        """Build each draw's tables once, for the perplexity and the scorer both."""
+        for draw in fit.draws:
+            mixture = fit.problem.predictive(draw).mixture()
+            chances.append(pair_probabilities(*mixture, *pairs))
+            yield mixture
+
+    def ranking(mixtures: Iterable[tuple[Table, Table]]) -> dict[str, float]:
+        scorer = Scorer(
+            (theta, Table(phi.cells[:, candidates], phi.left, phi.right[:, candidates]))
+            for theta, phi in mixtures
+        )
+        best = scorer.best(rankers, LIST_LENGTH, excluded)
+        lists = ((readers, candidates[writers], scores) for readers, writers, scores in best)
+        return held_out.ranking_scores(lists, LIST_LENGTH)
+
+    ours, baseline = ranking(mixtures()), popularity(fit.problem.data)
+    by_chain = np.reshape(chances, (len(fit.chains), -1, len(edges))).mean(axis=1)
+    rows = {
+        "fit": {"perplexity": perplexity(by_chain.mean(axis=0)), **ours},
+        "popularity": {
+            "perplexity": perplexity(pair_probabilities(*baseline, *pairs)),
+            **ranking([baseline]),
+        },
+    }
+    counts = held_out.counts() | {"rankers": len(held_out.rankers), "writers": graph.num_writers}
+    counts |= {
+        "edges_used": len(edges),
+        "rankers_used": len(rankers),
+        "writers_used": len(candidates),
+    }
+    return Scores(pd.DataFrame(rows).T, _by_number(by_chain), counts)
+
+
+def popularity(data: Data) -> tuple[Table, Table]:
+    """Return theta and phi of one topic, in which a writer's chance is their share of the edges."""
+    theta = sparse.csr_array((data.num_readers, 1))
+    phi = sparse.csr_array((1, data.num_writers))
+    one = np.ones((1, 1))
+    return (
+        Table(theta, np.ones((data.num_readers, 1)), one),
+        Table(phi, one, data.followers[None] / data.num_edges),
+    )
+
+
+def _by_number(by_chain: Vector) -> pd.Series:
+    """Average over a few rotations of the chains, so that no one chain shapes the curve."""
+    numbers = np.arange(1, len(by_chain) + 1)
+    curves = []
+    for shift in range(min(len(by_chain), 8)):
+        totals = np.roll(by_chain, shift, axis=0).cumsum(axis=0)
+        curves.append([perplexity(total / n) for n, total in zip(numbers, totals, strict=True)])
+    return pd.Series(np.mean(curves, axis=0), pd.Index(numbers, name="chains"), name="perplexity")

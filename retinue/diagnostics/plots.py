@@ -1,0 +1,208 @@
+"""The report's plots, one at a time. Each takes a fit and returns a matplotlib figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from retinue.diagnostics import replicas
+from retinue.diagnostics.canvas import (
+    BLUE,
+    CHAINS,
+    FAINT,
+    GRID,
+    INK,
+    ORANGE,
+    describe,
+    legend,
+    logarithmic,
+    panels,
+    short,
+)
+from retinue.diagnostics.celebrities import celebrity_table
+from retinue.diagnostics.held_out import Scores, held_out_scores
+from retinue.diagnostics.names import Names
+from retinue.diagnostics.traces import to_arviz
+from retinue.diagnostics.verdict import RECURS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from retinue.result import Fit
+
+_MOST_POINTS = 400  # of one trace
+_MOST_PANELS = 6
+_LEADING_WRITERS = 60
+
+
+def traces(fit: Fit, *, names: Any = None) -> Figure:
+    """Trace the log joint, learned values, topics' sizes and predictions, a line for each chain."""
+    data = to_arviz(fit, warmup=True).isel(chain=slice(len(CHAINS)))
+    sweeps, warmup, _ = fit.run.schedule
+    data = data.isel(draw=slice(None, None, -(-sweeps // _MOST_POINTS)))
+    shown = {str(name): values for name, values in data.data_vars.items() if values.ndim == 2}
+    titles = {"log_joint": "Log joint, per edge", "path_share": "Popularity path's share of edges"}
+    if "log_joint" in shown:
+        shown["log_joint"] = shown["log_joint"] / fit.graph.num_edges
+    series = [
+        (titles.get(n, f"Learned {n.replace('_total', ', summed')}"), v) for n, v in shown.items()
+    ]
+    readers, writers = fit.run.watched.T
+    pairs = zip(
+        fit.graph.readers[readers], Names.of(fit.graph.writers, names)(writers), strict=True
+    )
+    chances = [
+        (f"p({short(writer, 16)} | {short(reader, 14)})", data["predictive"][..., index])
+        for index, (reader, writer) in enumerate(pairs)
+    ]
+    shares = [
+        (f"Topic {topic}'s share of edges", data["topic_share"][..., topic])
+        for topic in range(min(fit.num_topics, 2))
+    ]
+    series += (shares + chances)[: max(_MOST_PANELS - len(series), 0)]
+
+    figure, axes = panels(len(series), 2.3, columns=3)
+    for ax, (title, values) in zip(axes, series, strict=True):
+        ax.axvspan(0, warmup + 0.5, color=GRID, alpha=0.6, linewidth=0)
+        for colour, chain in zip(CHAINS, values.values, strict=False):
+            ax.plot(data["draw"], chain, color=colour, linewidth=1, marker="." * (sweeps < 3))
+        # The first sweeps lie far off, and would flatten the part that matters.
+        late = values.values[:, data["draw"].values > warmup // 3]
+        if late.size and (spread := np.ptp(late)) > 1e-9:
+            ax.set_ylim(late.min() - 0.1 * spread, late.max() + 0.1 * spread)
+        ax.set_xlim(0, sweeps)
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        ax.ticklabel_format(axis="y", useOffset=False, style="plain")
+        describe(ax, title, "sweep")
+        ax.title.set_fontsize(9.5)
+    return figure
+
+
+def stability(fit: Any) -> Figure:
+    """Plot how fully other chains found each topic, against the topic's size."""
+    figure, (ax,) = panels(1, 3.2)
+    used = np.flatnonzero((fit.sizes > 0) & np.isfinite(fit.stability))
+    sizes, overlap = 100 * fit.sizes[used], fit.stability[used]
+    many = len(used) > 300
+    for wanted, colour, words in (
+        (overlap >= RECURS, BLUE, "recur"),
+        (overlap < RECURS, ORANGE, "do not"),
+    ):
+        style = {"s": 7 if many else 30, "alpha": 0.8, "linewidths": 0, "rasterized": many}
+        label = f"{wanted.sum():,} {words}"
+        ax.scatter(sizes[wanted], overlap[wanted], color=colour, label=label, **style)
+    if len(used) <= 40:
+        for topic, place in zip(used, zip(sizes, overlap, strict=True), strict=True):
+            ax.annotate(topic, place, (4, 3), textcoords="offset points", size=8, color=INK)
+    ax.axhline(RECURS, color=FAINT, linewidth=1, linestyle="--")
+    ax.set_ylim(0, 1.05)
+    if len(used):
+        ax.set_xlim(sizes.min() / 1.6, sizes.max() * 1.6)
+        logarithmic(ax, "x")
+        legend(ax, "lower right", ncols=2, bbox_to_anchor=(1, 0.98), handletextpad=0)
+    else:
+        ax.text(0.5, 0.7, "One chain cannot show it", ha="center", transform=ax.transAxes)
+    describe(ax, "Which topics recur", "topic's size, %", "stability")
+    return figure
+
+
+def held_out(fit: Fit, test: Any) -> Figure:
+    """Set held-out scores beside popularity's, and show what averaging more chains gains."""
+    scores = test if isinstance(test, Scores) else held_out_scores(fit, test)
+    several = len(scores.by_chains) > 1
+    figure, axes = panels(3 + several, 2.6, columns=4)
+    for ax, (measure, values) in zip(axes, scores.table.items(), strict=False):
+        bars = ax.bar(["this fit", "popularity"], values, 0.6, color=[BLUE, FAINT])
+        lower = measure == "perplexity"
+        ax.bar_label(bars, fmt="{:,.0f}" if lower else "{:.3f}", size=9, color=INK, padding=2)
+        ax.margins(y=0.15)
+        ax.grid(False)
+        ax.set_yticks([])
+        ax.spines["left"].set_visible(False)
+        title = measure.capitalize().replace("Ndcg", "NDCG")
+        describe(ax, title, f"{'lower' if lower else 'higher'} is better")
+    if several:
+        axes[3].plot(scores.by_chains, "o-", color=BLUE, markersize=4)
+        axes[3].xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes[3].ticklabel_format(axis="y", useOffset=False)
+        describe(axes[3], "Perplexity by chains", "chains averaged")
+    return figure
+
+
+def predictive_checks(fit: Fit, *, seed: int = 0) -> Figure:
+    """Compare in-degrees and co-following in the graph with those of graphs drawn from the fit."""
+    observed, simulated, by_popularity = replicas.replicate(fit, seed)
+    figure, (left, right) = panels(2, 3.7)
+    followers = np.bincount(observed.indices)
+
+    levels = np.unique(np.geomspace(1, followers.max(), 60).round())
+    curves = np.array([replicas.at_least(graph, levels) for graph in simulated])
+    middle = np.median(curves, axis=0)
+    left.fill_between(levels, curves.min(axis=0), curves.max(axis=0), color=BLUE, alpha=0.2, lw=0)
+    left.plot(levels[middle > 0], middle[middle > 0], color=BLUE, label="simulated from the fit")
+    left.plot(levels, replicas.at_least(observed, levels), ".", color=INK, ms=5, label="observed")
+    left.set(xlim=(0.8, 1.3 * levels[-1]), ylim=(0.7, 1.5 * np.count_nonzero(followers)))
+    logarithmic(left, "xy")
+    describe(left, "In-degrees", "followers", "writers with at least that many")
+    legend(left, "lower left")
+
+    leading = np.argsort(-followers, kind="stable")[:_LEADING_WRITERS]
+    real = 1 + replicas.followed_together(observed, leading)
+    highest = real.max(initial=2)
+    sources = (by_popularity, FAINT, "popularity alone"), (simulated, BLUE, "the fit")
+    for graphs, colour, label in sources:
+        drawn = 1 + np.mean([replicas.followed_together(g, leading) for g in graphs], axis=0)
+        style = {"s": 7, "alpha": 0.5, "linewidths": 0, "rasterized": True}
+        right.scatter(real, drawn, color=colour, label=label, **style)
+        highest = drawn.max(initial=highest)
+    ends = 0.8, 1.3 * highest
+    right.plot(ends, ends, color=INK, linewidth=0.8)
+    right.set(xlim=ends, ylim=ends)
+    logarithmic(right, "xy")
+    describe(right, "Co-following", "readers who follow both, plus one: observed", "simulated")
+    legend(right, "upper left", markerscale=2.5, handletextpad=0)
+    return figure
+
+
+def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = None) -> Figure:
+    """Show how many topics list each of the most followed writers, and where their edges are."""
+    table = celebrity_table(fit, names) if table is None else table
+    figure, (left, right) = panels(2, 1.2 + 0.27 * len(table))
+    rows = np.arange(len(table))
+    labels = [f"{short(n, 24)} ({f:,})" for n, f in table[["name", "followers"]].values]
+    for shift, by, colour in ((-0.19, "probability", FAINT), (0.19, "lift", BLUE)):
+        bars = left.barh(
+            rows + shift, table[f"by_{by}"], 0.38, color=colour, label=f"ranked by {by}"
+        )
+        left.bar_label(bars, size=8, color=INK, padding=2)
+    left.xaxis.set_major_locator(MaxNLocator(integer=True))
+    left.margins(x=0.1)
+    left.set_yticks(rows, labels, parse_math=False)
+    describe(left, "Top tens that list them", f"topics, of {fit.num_topics:,}")
+
+    start = np.zeros(len(table))
+    parts = [
+        (table["on_path"], ORANGE, "popularity path"),
+        (table["in_topic"], BLUE, "main topic"),
+        (1 - table["on_path"] - table["in_topic"], "#c9d9ea", "other topics"),
+    ]
+    for shares, colour, label in parts[not table["on_path"].any() :]:
+        bars = right.barh(rows, shares, 0.7, start, color=colour, label=label)
+        start = start + shares.to_numpy()
+        if colour == BLUE:
+            topics = [
+                str(k) if s > 0.07 else "" for k, s in zip(table["topic"], shares, strict=True)
+            ]
+            right.bar_label(bars, topics, label_type="center", color="white", size=8)
+    right.set(xlim=(0, 1), yticks=[])
+    right.xaxis.set_major_formatter(PercentFormatter(1))
+    describe(right, "Where their edges are", "share of their edges")
+    for ax in (left, right):
+        ax.set_ylim(len(table) - 0.5, -0.5)
+        ax.grid(False, axis="y")
+        below = {"bbox_to_anchor": (0.5, -0.45 / (0.27 * len(table))), "columnspacing": 1}
+        legend(ax, "upper center", ncols=3, handlelength=1, **below)
+    return figure
