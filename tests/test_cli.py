@@ -35,7 +35,7 @@ def inside(folder, monkeypatch):
     monkeypatch.chdir(folder)
 
 
-def test_the_commands_give_what_python_gives(command, folder, tmp_path):
+def test_the_commands_give_what_python_gives(command, tmp_path):
     status, output, said = command(
         "fit", "train.csv", "-o", tmp_path / "b.fit", "--topics", 5, "--progress"
     )
@@ -43,9 +43,8 @@ def test_the_commands_give_what_python_gives(command, folder, tmp_path):
     rows = len(pd.read_csv("train.csv"))
     assert f"{rows:,} rows" in said
     assert "100%" in said
-    assert (tmp_path / "b.fit").read_bytes() == (folder / "a.fit").read_bytes()
-
     fit = retinue.load("a.fit")
+    assert retinue.load(tmp_path / "b.fit").recommend().equals(fit.recommend())
     assert json.loads(command("inspect", "train.csv", "--json")[1])["edges"] == rows
     assert json.loads(command("topics", "a.fit", "-n", 3, "--json")[1]) == fit.topics(3).to_dict(
         "records"

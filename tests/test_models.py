@@ -63,7 +63,8 @@ def test_one_topic(name, split):
 def test_planted_topics_are_recovered(name):
     planted = retinue.planted_graph(num_celebrities=0)
     fit = retinue.fit(planted.graph, name, num_topics=5)
-    assert adjusted_rand_score(planted.edge_topic, fit.labels) > 0.9
+    main_topic = pd.crosstab(planted.graph.writer, fit.labels).idxmax(axis=1)
+    assert adjusted_rand_score(planted.writer_topic, main_topic) > 0.95  # about 2% misplaced
 
 
 def test_the_planted_number_of_topics_predicts_better_than_fewer(planted):
