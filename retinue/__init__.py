@@ -30,7 +30,7 @@ _HOMES = {
     "DocumentFit": "documents.result",
     "compare": "comparison",
     "debian_corpus": "documents.examples",
-    "read_documents": "documents.corpus",
+    "read_documents": "documents.reading",
     "topical_hits": "documents.ranking",
     "topical_pagerank": "documents.ranking",
     "verify": "verification",
