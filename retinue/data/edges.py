@@ -33,6 +33,7 @@ EDGES = Fields(
         ("sender", "receiver recipient"),
         ("package", "dependency"),
     ),
+    refuses_documents=True,
 )
 _MAX_EDGES = 2**31 - 1
 

@@ -147,13 +147,12 @@ class Graph:
         """Rebuild a graph from `to_arrays`, raising `InputError` unless the arrays agree."""
         try:
             readers, writers = (
-                _unpack_ids(arrays[name], bool(integers))
+                unpack_ids(arrays[name], bool(integers))
                 for name, integers in zip(
                     ("readers", "writers"), arrays["integer_ids"], strict=True
                 )
             )
-            record = json.loads(arrays["reading"].tobytes())
-            reading = Reading(**{**record, "columns": tuple(record["columns"])})
+            reading = Reading.from_dict(json.loads(arrays["reading"].tobytes()))
             follows, writer = arrays["follows"], arrays["writer"]
             if writer.dtype != np.int32 or writer.ndim != 1 or follows.shape != (len(readers),):
                 raise ValueError("an array has the wrong type or shape")
@@ -211,7 +210,8 @@ def _drop_unused(codes: Codes, ids: Ids) -> tuple[Codes, Ids]:
     return (np.cumsum(used, dtype=np.int32) - 1)[codes], ids.keep(used)
 
 
-def _unpack_ids(array: NDArray[np.uint8], integers: bool) -> Ids:
+def unpack_ids(array: NDArray[np.uint8], integers: bool) -> Ids:
+    """Rebuild ids from their packed bytes, raising `ValueError` if they are garbled."""
     packed = array.tobytes()
     if not packed.decode().endswith("\0") or (integers and re.search(rb"[^-0-9\0]", packed)):
         raise ValueError("the ids are garbled")

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from retinue.data.delimited import TITLE_ROWS, Row
@@ -22,6 +23,11 @@ _MEASURE = re.compile(
     "weight|count|rating|score|value|amount|quantity|plays|time|timestamp|date|datetime|year|"
     "created|at|type"
 )
+TEXT_NAMES = "text abstract body content contents description summary message review"
+
+
+class DocumentsError(InputError):
+    """A table of documents, given where edges were expected."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,14 @@ class Fields:
         field, of lower-case words divided by spaces: ``("source src", "target dst")``.
     free_text
         The fields that hold prose. They may be empty. The others hold ids, which may not.
+    refuses_documents
+        Whether a table of documents is a mistake, unless the user chooses its columns.
     """
 
     names: tuple[str, ...]
     synonyms: tuple[tuple[str, ...], ...] = ()
     free_text: tuple[str, ...] = ()
+    refuses_documents: bool = False
 
     def count_known(self, cells: Sequence[str]) -> int:
         """Return how many of the cells are made of nothing but words usual in headers."""
@@ -138,17 +147,9 @@ def choose_columns(
     if header is None:
         return list(range(len(fields.names)))
 
-    words = [_words(str(column)) for column in header]
-    roles = [
-        " ".join(w for w in each if not _NEUTRAL.fullmatch(w)) or " ".join(each) for each in words
-    ]
-    for synonyms in (fields.names, *fields.synonyms):
-        found = [
-            next((roles.index(word) for word in synonym.split() if word in roles), -1)
-            for synonym in synonyms
-        ]
-        if len(set(found) - {-1}) == len(found):
-            return found
+    roles = _roles(header)
+    if found := _by_name(roles, fields):
+        return found
 
     # An unnamed first column is the row number that pandas and R write.
     numbered = width > len(fields.names) and roles[0] in ("", "unnamed", "index", "row")
@@ -156,7 +157,7 @@ def choose_columns(
     usable = [
         at
         for at in range(numbered, width)
-        if not (words[at] and all(map(_MEASURE.fullmatch, roles[at].split())))
+        if not (roles[at] and all(map(_MEASURE.fullmatch, roles[at].split())))
     ]
     spare = len(usable) - len(fields.names)
     if spare < 0 or (spare and (fields.free_text or roles[usable[0]] in ("id", "edge id"))):
@@ -165,6 +166,53 @@ def choose_columns(
             f"{_listed(header)} with --columns."
         )
     return usable[: len(fields.names)]
+
+
+def refuse_documents(
+    name: str,
+    header: Sequence[Any] | None,
+    rows: Sequence[Sequence[Any]],
+    fields: Fields,
+    options: Options,
+) -> None:
+    """Raise if the first rows of a table hold prose, and a column of ids that never repeat."""
+    roles = _roles(header or ())
+    settled = options.columns or options.format or _by_name(roles, fields)
+    if settled or not fields.refuses_documents:
+        return
+    columns = [
+        [str(c) for c in column if c is not None and str(c)] for column in zip_longest(*rows)
+    ]
+    named = [role in TEXT_NAMES.split() for role in roles] + [False] * len(columns)
+    prose = [
+        named[at] or 2 * sum(len(cell.split()) >= 5 for cell in column) > len(column)
+        for at, column in enumerate(columns)
+    ]
+    ids = next((column for at, column in enumerate(columns) if not prose[at]), [])
+    if any(prose) and len(set(ids)) >= 0.9 * len(ids):
+        raise DocumentsError(
+            f"{name} looks like a table of documents, not of edges. Read it with read_documents, "
+            "or with --format documents. If it does hold edges, pass --format table."
+        )
+
+
+def _roles(header: Sequence[Any]) -> list[str]:
+    """Return the telling words of each column's name."""
+    return [
+        " ".join(word for word in words if not _NEUTRAL.fullmatch(word)) or " ".join(words)
+        for words in (_words(str(column)) for column in header)
+    ]
+
+
+def _by_name(roles: list[str], fields: Fields) -> list[int] | None:
+    for synonyms in (fields.names, *fields.synonyms):
+        found = [
+            next((roles.index(word) for word in synonym.split() if word in roles), -1)
+            for synonym in synonyms
+        ]
+        if len(set(found) - {-1}) == len(found):
+            return found
+    return None
 
 
 def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -> int | None:

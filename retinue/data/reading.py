@@ -57,6 +57,11 @@ class Reading:
         """Return the record, ready for JSON."""
         return {**asdict(self), "columns": list(self.columns)}
 
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Reading:
+        """Turn `to_dict` back."""
+        return cls(**{**record, "columns": tuple(record["columns"])})
+
     def __str__(self) -> str:
         how = [] if self.format in ("table", "planted", self.source) else [self.format]
         if self.encoding not in (None, "utf-8"):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,23 @@ from retinue.data.cells import as_column, as_text, compact, tidy
 from retinue.data.delimited import SAMPLE_ROWS, Delimited, QuoteError, Row, find_separator, frame_of
 from retinue.data.files import File, is_file
 from retinue.data.ids import Ids
-from retinue.data.layout import Fields, Layout, choose_columns, find_layout, uneven
+from retinue.data.layout import (
+    Fields,
+    Layout,
+    choose_columns,
+    find_layout,
+    refuse_documents,
+    uneven,
+)
 from retinue.data.options import Options
 from retinue.data.reading import Reading
 from retinue.models.errors import InputError
 
-__all__ = ["Fields", "Table", "read_table"]
+__all__ = ["EmptyError", "Fields", "Table", "read_table"]
+
+
+class EmptyError(InputError):
+    """A source with no rows of data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +47,14 @@ class Table:
         How the table was read and what was set aside.
     integers
         The fields whose ids the user gave as integers.
+    header
+        The names of all the source's columns, if it has any.
     """
 
     frame: pl.DataFrame
     reading: Reading
     integers: frozenset[str] = frozenset()
+    header: tuple[str, ...] = ()
 
     def text(self, field: str) -> list[str]:
         """Return the cells of a field as text."""
@@ -128,10 +142,13 @@ def _from_object(source: Any, fields: Fields, options: Options) -> Table:
     else:
         name, columns = "a list", _transpose(source)
     if not columns:
-        raise InputError(f"There is no data in {name}.")
+        raise EmptyError(f"There is no data in {name}.")
+    first = zip(*(islice(column, SAMPLE_ROWS) for column in columns), strict=False)
+    refuse_documents(name, header, list(first), fields, options)
     chosen = choose_columns(name, header, len(columns), fields, options)
     reading = Reading(name, "table", columns=_labels(header, chosen), width=len(columns))
-    return from_columns([columns[at] for at in chosen], fields, reading)
+    table = from_columns([columns[at] for at in chosen], fields, reading)
+    return replace(table, header=tuple(map(str, header or ())))
 
 
 def _transpose(source: Any) -> list[Any]:
@@ -148,14 +165,16 @@ def _transpose(source: Any) -> list[Any]:
 
 def _from_parquet(file: File, fields: Fields, options: Options) -> Table:
     try:
-        header = list(pl.read_parquet_schema(io.BytesIO(file.data)))
+        first = pl.read_parquet(file.data, n_rows=SAMPLE_ROWS)
+        header = first.columns
+        refuse_documents(file.name, header, first.rows(), fields, options)
         chosen = choose_columns(file.name, header, len(header), fields, options)
         frame = pl.read_parquet(file.data, columns=[header[at] for at in chosen])
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"Cannot read {file.name}: the Parquet is damaged ({error}).") from error
     reading = Reading(file.name, "parquet", columns=_labels(header, chosen), width=len(header))
     table = from_columns([frame[header[at]] for at in chosen], fields, reading)
-    return replace(table, integers=frozenset())
+    return replace(table, integers=frozenset(), header=tuple(header))
 
 
 def _from_excel(file: File, fields: Fields, options: Options) -> Table:
@@ -205,8 +224,11 @@ def _from_text(text: Delimited, fields: Fields, options: Options) -> Table:
 
 def _layout(name: str, sample: list[Row], fields: Fields, options: Options) -> Layout:
     if not sample:
-        raise InputError(f"{name} is empty: it has no rows of data.")
-    return find_layout(name, sample, fields, options)
+        raise EmptyError(f"{name} is empty: it has no rows of data.")
+    layout = find_layout(name, sample, fields, options)
+    rows = [row.cells for row in sample if row.line >= layout.start]
+    refuse_documents(name, layout.header, rows, fields, options)
+    return layout
 
 
 def _from_blocks(
@@ -265,7 +287,7 @@ def _from_blocks(
         first_incomplete=first_incomplete,
         tidied=tally["tidied"],
     )
-    return _finish(frame, reading)
+    return replace(_finish(frame, reading), header=tuple(header or ()))
 
 
 def _refuse_swallowed_rows(name: str, ids: pl.DataFrame, lines: pl.Series, separator: str) -> None:
@@ -308,7 +330,7 @@ def _tidy(frame: pl.DataFrame, fields: Fields, *, guarded: bool) -> tuple[pl.Dat
 
 def _finish(frame: pl.DataFrame, reading: Reading, integers: frozenset[str] = frozenset()) -> Table:
     if not reading.rows:
-        raise InputError(f"{reading.source} is empty: it has no rows of data.")
+        raise EmptyError(f"{reading.source} is empty: it has no rows of data.")
     if not len(frame):
         raise InputError(
             f"Every row of {reading.source} lacks an id. Choose other columns with --columns."

@@ -1,0 +1,125 @@
+"""A Bayesian LIMTM: importance in the link graph is the prior on each topic's documents."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from retinue.models.conditional import Factors, Prior
+from retinue.models.counts import Counts, Data, Tally, Vector
+from retinue.models.dirichlet import log_rising
+from retinue.models.errors import InputError
+from retinue.models.lazy import dist, jnp, numpyro
+from retinue.models.model import Model, require_number
+from retinue.models.predictive import Predictive, Table, phi_from
+
+
+def document_part(n_zi: Any, prior: Prior) -> Any:
+    """n_zi + b + kappa_z gamma_zi."""
+    return n_zi + prior.pseudo
+
+
+def word_part(n_zw: Any, prior: Prior) -> Any:
+    """n_zw + eta."""
+    return n_zw + prior.eta
+
+
+def topic_part(n_z: Any, prior: Prior) -> Any:
+    """(n_z + a) / ((n_z + M b + kappa_z) (n_z + V eta))."""
+    return _topic_weight(n_z, prior) / (n_z + prior.num_words * prior.eta)
+
+
+def _topic_weight(n_z: Any, prior: Prior) -> Any:
+    return (n_z + prior.a) / (n_z + prior.mass)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LinkPrior(Model):
+    """A token picks a topic, which picks a document (the reader) and a word (the writer).
+
+    The posterior mean of a topic's documents has the form of the paper's Equation 10.
+
+    Parameters
+    ----------
+    pull
+        kappa_z gamma_zi, of shape (documents, topics): the pseudo-counts that links add.
+    a, b, eta
+        The prior counts of each topic, of each document in a topic, and of each word in a topic.
+    """
+
+    pull: Vector
+    a: float = 1.0
+    b: float = 0.01
+    eta: float = 0.1
+
+    def __post_init__(self) -> None:
+        for name in ("a", "b", "eta"):
+            require_number(name, getattr(self, name))
+
+    @property
+    def name(self) -> str:
+        return "link-prior"
+
+    @property
+    def note(self) -> str:
+        return "The sampler is the exact conditional of the declared model, given the ranking."
+
+    def declare(self, data: Data, prior: Prior) -> None:
+        pi = numpyro.sample("pi", dist.Dirichlet(jnp.full(data.num_topics, prior.a)))
+        with numpyro.plate("topics", data.num_topics):
+            documents = numpyro.sample("documents", dist.Dirichlet(jnp.asarray(prior.pseudo).T))
+            phi = numpyro.sample("phi", dist.Dirichlet(jnp.full(data.num_writers, prior.eta)))
+        with numpyro.plate("edges", data.num_edges):
+            label = numpyro.sample("label", dist.Categorical(pi))
+            numpyro.sample("reader", dist.Categorical(documents[label]), obs=data.reader)
+            numpyro.sample("writer", dist.Categorical(phi[label]), obs=data.writer)
+
+    def conditional(self) -> Factors:
+        return Factors(document_part, word_part, topic_part)
+
+    def prior(self, data: Data) -> Prior:
+        shape = data.num_readers, data.num_topics
+        if self.pull.shape != shape or not (np.isfinite(self.pull) & (self.pull >= 0)).all():
+            raise InputError(f"pull must be an array of shape {shape}, of numbers from 0 up.")
+        pseudo = self.pull.astype(float) + self.b
+        return Prior(
+            shared={"a": self.a, "eta": self.eta, "num_words": float(data.num_writers)},
+            topic={"mass": pseudo.sum(axis=0)},
+            reader={"pseudo": pseudo},
+        )
+
+    def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
+        """Draw each token's topic from its document's prior, so all chains number topics alike."""
+        counts = rng.multinomial(data.follows, prior.pseudo / prior.pseudo.sum(axis=1)[:, None])
+        topics = np.tile(np.arange(data.num_topics, dtype=data.label_type), data.num_readers)
+        order = np.argsort(data.reader + rng.random(data.num_edges))
+        return np.repeat(topics, counts.ravel())[order]
+
+    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+        weight = _topic_weight(tally.topics, prior)
+        theta = document_part(tally.readers.T.toarray(), prior) * (weight / weight.mean())
+        return Predictive(as_table(theta), phi_from(self.conditional(), tally, prior))
+
+    def chance(self, counts: Counts, prior: Prior) -> Vector:
+        theta = document_part(counts.reader, prior) * _topic_weight(counts.topic, prior)
+        return self.conditional().topics(counts, prior).sum(axis=-1) / theta.sum(axis=-1)
+
+    def log_joint(self, tally: Tally, prior: Prior) -> float:
+        data, cells = tally.data, tally.readers.tocoo()
+        return (
+            log_rising(prior.a, tally.topics)
+            - log_rising(data.num_topics * prior.a, data.num_edges)
+            + log_rising(prior.pseudo[cells.col, cells.row], cells.data)
+            - log_rising(prior.mass, tally.topics)
+            + log_rising(prior.eta, tally.writers.data)
+            - log_rising(prior.num_words * prior.eta, tally.topics)
+        )
+
+
+def as_table(matrix: Vector) -> Table:
+    """Return a dense matrix as a `Table` with no smoothing."""
+    rows, columns = matrix.shape
+    return Table(sparse.csr_array(matrix), np.zeros((rows, 1)), np.zeros((1, columns)))

@@ -1,0 +1,98 @@
+"""Probabilistic latent semantic analysis (Hofmann 1999), in its symmetric form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from retinue.models.counts import Vector
+from retinue.models.lazy import dist, jnp, numpyro
+from retinue.models.model import require_number
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+# A share that reached zero in single precision could never grow again.
+FLOOR = 1e-12
+
+
+class Parameters(NamedTuple):
+    """What EM estimates. Topics run along the last axis.
+
+    Attributes
+    ----------
+    pi
+        p(z).
+    phi, beta
+        p(document | z) and p(word | z). Their columns sum to one.
+    """
+
+    pi: Vector
+    phi: Vector
+    beta: Vector
+
+
+@dataclass(frozen=True, kw_only=True)
+class PLSA:
+    """A token picks a topic, and the topic picks both a document and a word.
+
+    Parameters
+    ----------
+    eta
+        The prior count of each word in a topic.
+    """
+
+    name: ClassVar[str] = "plsa"
+    eta: float = 0.1
+
+    def __post_init__(self) -> None:
+        require_number("eta", self.eta)
+
+    def declare(self, counts: sparse.csr_array, num_topics: int, gamma: Any = None) -> None:
+        """Tell the generative story in NumPyro, with each token's topic summed out.
+
+        The density is `objective` plus a constant, so EM looks for the posterior's mode.
+        """
+        (num_documents, num_words), cells = counts.shape, counts.tocoo()
+        pi = numpyro.sample("pi", dist.Dirichlet(jnp.ones(num_topics)))
+        with numpyro.plate("topics", num_topics):
+            phi = numpyro.sample("phi", dist.Dirichlet(jnp.ones(num_documents)))
+            beta = numpyro.sample("beta", dist.Dirichlet(jnp.full(num_words, 1 + self.eta)))
+        joint = pi * self.documents(phi.T, gamma)
+        with numpyro.plate("cells", cells.nnz), numpyro.handlers.scale(scale=cells.data):
+            numpyro.factor("tokens", jnp.log((joint[cells.row] * beta.T[cells.col]).sum(axis=1)))
+
+    def documents(self, phi: Any, gamma: Any) -> Any:
+        """Return p(document | z). PLSA has no use for the importance gamma."""
+        return phi
+
+    def update(self, old: Parameters, gamma: Any, documents: Vector, words: Vector) -> Parameters:
+        """The M step, from the expected counts n_zi and n_zw."""
+        documents = documents + FLOOR
+        sizes = documents.sum(axis=0, dtype=float)
+        return Parameters(
+            (sizes / sizes.sum()).astype(documents.dtype),
+            columns_to_one(self.credit(old, gamma, documents)),
+            columns_to_one(words + self.eta),
+        )
+
+    def credit(self, old: Parameters, gamma: Any, documents: Vector) -> Vector:
+        """Return the part of n_zi that phi is fitted to."""
+        return documents
+
+    def objective(self, log_likelihood: float, beta: Vector) -> float:
+        """Return L + eta sum ln beta, which true EM never lowers while gamma is fixed."""
+        return log_likelihood + self.eta * float(np.log(beta).sum(dtype=float))
+
+
+def columns_to_one(table: Vector) -> Vector:
+    """Scale each column to sum to one. A column of zeros stays so."""
+    totals = table.sum(axis=0, dtype=float)
+    return table / np.where(totals > 0, totals, 1).astype(table.dtype)
+
+
+def rows_to_one(table: Vector) -> Vector:
+    """Scale each row to sum to one."""
+    return table / table.sum(axis=1, keepdims=True)

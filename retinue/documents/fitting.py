@@ -1,0 +1,154 @@
+"""From a corpus to a result: EM for `plsa` and `limtm`, Gibbs sampling for the others."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+import retinue.fitting
+from retinue.archive import FilePath, read_archive
+from retinue.data.reading import counted
+from retinue.documents.corpus import Corpus
+from retinue.documents.result import DocumentFit, Point
+from retinue.documents.settings import SAMPLING, complete, part
+from retinue.inference.em import EM, Restart, Search, Solution
+from retinue.inference.expectation import Expectation
+from retinue.inference.ranking import Surfer
+from retinue.inference.threads import available_cores
+from retinue.limits import MAX_EDGES, require_count, require_memory
+from retinue.models.errors import InputError
+from retinue.models.limtm import LIMTM
+from retinue.models.link_prior import LinkPrior
+from retinue.models.plsa import PLSA
+from retinue.run import Run
+
+
+def fit_documents(
+    source: Any,
+    model: Any = None,
+    *,
+    links: Any = None,
+    cores: int | None = None,
+    progress: bool | None = None,
+    checkpoint: FilePath | None = None,
+    resume: DocumentFit | Run | FilePath | None = None,
+    **given: Any,
+) -> DocumentFit:
+    """Fit a topic model to documents. `retinue.fit` comes here; see docs/documents.md.
+
+    Parameters
+    ----------
+    source, links
+        A `Corpus`, or anything that `read_documents` reads.
+    model
+        ``"limtm"`` (the default if there are links), ``"plsa"`` (the default if there are none),
+        ``"link-prior"`` or ``"lda"``.
+    checkpoint, resume
+        As for graphs. Only ``link-prior`` and ``lda`` keep a checkpoint or can be resumed.
+    **given
+        ``num_topics`` (10), ``seed`` (0), and the model's settings.
+    """
+    cores = available_cores() if cores is None else require_count("cores", cores)
+    corpus = source
+    if links is not None or not isinstance(source, Corpus):
+        from retinue.documents.reading import read_documents
+
+        corpus = read_documents(source, links)
+    earlier, inherited = _earlier(resume)
+    model = model or inherited.get("model") or ("limtm" if corpus.num_links else "plsa")
+    if earlier and model != inherited["model"]:
+        raise InputError(f"Cannot resume: the earlier run is of {inherited['model']}, not {model}.")
+    settings = complete(model, inherited | given)
+    _check(corpus, settings, cores)
+    sampling = {"num_chains": 4, "num_sweeps": 200} if earlier is None else {}
+    sampling |= {name: settings[name] for name in ("num_topics", "seed")}
+    sampling |= {name: settings[name] for name in SAMPLING if name in settings}
+    running: dict[str, Any] = {"cores": cores, "progress": progress, "checkpoint": checkpoint}
+
+    if model == "lda":
+        own = {name: settings[name] for name in ("alpha", "beta", "rule") if name in settings}
+        gibbs = retinue.fitting.fit(
+            corpus.to_graph(), "lda", resume=earlier, **own, **sampling, **running
+        )
+        return DocumentFit(corpus, gibbs.settings, None, (), gibbs)
+    best, restarts = _solve(corpus, settings, cores, progress)
+    order = np.argsort(-best.parameters.pi, kind="stable")
+    if model != "link-prior":
+        point = Point(
+            best.theta[:, order], best.parameters.beta.T[order], best.parameters.pi[order]
+        )
+        return DocumentFit(corpus, settings, point, restarts, None)
+    kappa = corpus.num_tokens * best.parameters.pi * settings["xi"] / (1 - settings["xi"])
+    pull = np.zeros_like(best.theta) if best.gamma is None else best.gamma * kappa
+    prior = part(LinkPrior, settings | {"pull": pull[corpus.lengths > 0][:, order]})
+    gibbs = retinue.fitting.fit(corpus.to_graph(), prior, resume=earlier, **sampling, **running)
+    settings |= {name: gibbs.settings[name] for name in SAMPLING}
+    return DocumentFit(corpus, settings, None, restarts, gibbs)
+
+
+def _check(corpus: Corpus, settings: dict[str, Any], cores: int) -> None:
+    """Refuse what cannot be fitted, and warn of what may surprise."""
+    if not corpus.num_tokens:
+        raise InputError(
+            "No document has any word left. Check which column is the text, lower "
+            "--min-documents, or change --stop-words or --token-pattern."
+        )
+    if corpus.num_tokens > MAX_EDGES and settings["model"] in ("lda", "link-prior"):
+        raise InputError(f"Gibbs sampling takes at most {MAX_EDGES:,} tokens. Use limtm or plsa.")
+    rows = corpus.num_documents + corpus.num_words
+    threads = min(cores, settings.get("num_restarts", 1))
+    require_memory(
+        {
+            "the size of the corpus": 3e8 + 40.0 * (corpus.counts.nnz + corpus.num_links),
+            "--topics or --cores": 4.0 * rows * (settings["num_topics"] + 8) * (6 + 12 * threads),
+        }
+    )
+    if empty := int((corpus.lengths == 0).sum()):
+        message = (
+            f"{counted(empty, 'document')} of {corpus.num_documents:,} had no words, such as "
+            f"{str(corpus.ids[corpus.lengths.argmin()])!r}. The topics given to them are their "
+            "links', or else the whole corpus's."
+        )
+        warnings.warn(message, stacklevel=4)
+
+
+def _solve(
+    corpus: Corpus, settings: dict[str, Any], cores: int, progress: bool | None
+) -> tuple[Solution, tuple[Restart, ...]]:
+    search, linked = part(Search, settings), bool(settings.get("xi"))
+    model = part(LIMTM, settings) if linked else part(PLSA, settings)
+    surfer = part(Surfer, settings) if linked else None
+    em = EM(model, corpus.counts, corpus.links, surfer, Expectation(corpus.counts))
+    hidden = None if progress is None else not progress
+    with tqdm(total=search.num_restarts, desc=model.name, unit="restart", disable=hidden) as bar:
+        best, restarts = em.solve(
+            settings["num_topics"], search, settings["seed"], cores, bar.update
+        )
+    if best.record.change[-1] >= search.tolerance:
+        message = f"EM had not settled after {counted(search.max_rounds, 'round')}."
+        warnings.warn(f"{message} Raise max_rounds.", stacklevel=4)
+    return best, restarts
+
+
+def _earlier(resume: DocumentFit | Run | FilePath | None) -> tuple[Run | None, dict[str, Any]]:
+    """Return the run to go on from, and the settings that it supplies besides its sampler's."""
+    if resume is None:
+        return None, {}
+    if not isinstance(resume, DocumentFit | Run):
+        with read_archive(resume) as (header, arrays):
+            graph = header["kind"] == "graph"
+            resume = (
+                Run.from_archive(header, arrays, LinkPrior)
+                if graph
+                else DocumentFit.from_archive(header, arrays)
+            )
+    run = resume if isinstance(resume, Run) else resume.gibbs and resume.gibbs.run
+    if run is None:
+        raise InputError(
+            f"Cannot resume a fit of {resume.settings['model']}: EM always starts afresh. "
+            "Leave out --resume."
+        )
+    return run, {k: v for k, v in resume.settings.items() if k not in (*SAMPLING, "pull")}

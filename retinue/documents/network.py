@@ -1,0 +1,44 @@
+"""A summary of the link graph in terms of topics."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import rel_entr
+
+from retinue.data.ids import Ids
+from retinue.models.counts import Vector
+from retinue.models.model import require_choice
+from retinue.models.plsa import columns_to_one
+
+
+def link_flow(links: sparse.csr_array, theta: Vector) -> pd.DataFrame:
+    """See `DocumentFit.link_flow`."""
+    flow = theta.T @ (links @ theta)
+    sent, received = flow.sum(axis=1, keepdims=True), flow.sum(axis=0)
+    source, target = np.indices(flow.shape)
+    with np.errstate(invalid="ignore"):  # with no links there are no shares
+        share, lift = flow / sent, flow * flow.sum() / (sent * received)
+    columns = {"source": source, "target": target, "links": flow, "share": share, "lift": lift}
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+
+def leaders(scores: Vector, theta: Vector, ids: Ids, n: int, by: str) -> pd.DataFrame:
+    """See `DocumentFit.important`."""
+    require_choice("by", by, "lift", "importance")
+    gamma = merit = columns_to_one(scores)
+    if by == "lift" and theta.shape[1] > 1:
+        merit = rel_entr(gamma, scores.sum(axis=1, keepdims=True))
+    top = np.argsort(-merit.T, axis=1, kind="stable")[:, :n]
+    topics, ranks = np.indices(top.shape).reshape(2, -1)
+    documents = top.ravel()
+    return pd.DataFrame(
+        {
+            "topic": topics,
+            "rank": ranks + 1,
+            "id": ids[documents],
+            "importance": gamma[documents, topics],
+            "share": theta[documents, topics],
+        }
+    )

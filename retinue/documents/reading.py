@@ -1,0 +1,181 @@
+"""Reading a corpus from files or Python objects."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from retinue.data.cells import as_column, as_text, tidy
+from retinue.data.ids import Ids
+from retinue.documents.corpus import WORD, Corpus, Intake
+from retinue.documents.links import read_links
+from retinue.documents.sources import TEXT_SUFFIXES, is_folder, read_rows
+from retinue.limits import require_count
+from retinue.models.counts import Vector
+from retinue.models.errors import InputError
+
+_TABLE_OPTIONS = ("columns", "separator", "header", "skip", "quotes", "encoding", "sheet")
+
+
+def read_documents(
+    source: Any,
+    links: Any = None,
+    *,
+    ids: Any = None,
+    vocabulary: Any = None,
+    labels: Any = None,
+    stop_words: str | Iterable[str] | None = "english",
+    token_pattern: str = WORD,
+    min_documents: int | None = None,
+    link_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Corpus:
+    """Read documents and the links between them. ``corpus.describe()`` says what was set aside.
+
+    Parameters
+    ----------
+    source
+        A table of ids and texts (a file or a DataFrame), a folder of text files, a list, dict or
+        Series of texts, or a matrix of counts with a row for each document.
+    links
+        Pairs of a source's id and a target's, in any form that `read_edges` reads, or a sparse
+        matrix whose rows and columns are the documents in the order given.
+    ids, vocabulary
+        The ids of a list's texts or a matrix's rows, and the words of its columns. By default,
+        their numbers from 0.
+    labels
+        Classes to score a fit against: one for each document, or the table's column that holds
+        them. By default, a column called label, class, category or section, if there is one.
+    stop_words
+        ``"english"``, a list of words to drop, or None.
+    token_pattern
+        A regular expression for a word, applied to the text in lower case.
+    min_documents
+        Drop the words that are in fewer documents. By default, 1 for every 100 texts, from 1 up to
+        5. A matrix loses only its empty columns.
+    link_options
+        The options of `read_edges`, for the links.
+    **options
+        ``columns`` (the id's, and then one or more of text), ``separator``, ``header``, ``skip``,
+        ``quotes``, ``encoding`` and ``sheet``, as for `read_edges`.
+    """
+    if unknown := [name for name in options if name not in _TABLE_OPTIONS]:
+        raise InputError(f"--{unknown[0].replace('_', '-')} does not apply to documents.")
+    if isinstance(source, Corpus):
+        order = np.arange(source.num_documents)
+        return source if links is None else _linked(source, order, links, link_options, False)
+    column = labels if isinstance(labels, str | int) else None
+    rows = read_rows(source, column, options)
+    labels = rows.labels if labels is None or column is not None else labels
+    listed = stop_words is not None and not isinstance(stop_words, str)
+    intake = Intake(
+        sources=(rows.reading,),
+        stop_words=sorted({word.lower() for word in stop_words or ()}) if listed else stop_words,  # type: ignore[arg-type]
+        token_pattern=token_pattern,
+        repeated_documents=rows.repeated,
+        other_files=rows.other_files,
+    )
+    counts, usual = rows.content, 1
+    if not sparse.issparse(counts):
+        if vocabulary is not None:
+            raise InputError("vocabulary names the columns of a matrix. Leave it out for texts.")
+        counts, vocabulary = _count_words(rows.content, intake)
+        usual = min(5, max(1, counts.shape[0] // 100))
+    elif isinstance(vocabulary, Mapping):  # as scikit-learn's `vocabulary_`
+        vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
+
+    size = counts.shape[0]
+    documents, codes = _distinct(rows.ids if ids is None else ids, size, "id")
+    words, word_codes = _distinct(vocabulary, counts.shape[1], "word")
+    order = np.argsort(codes)
+    counts = sparse.csr_array(
+        (counts.data, word_codes[counts.indices], counts.indptr), counts.shape
+    )
+    classes = as_text(_column([""] * size if labels is None else labels, size, "label"))
+    corpus = Corpus(
+        documents,
+        words,
+        counts[order],
+        sparse.csr_array((size, size), dtype=np.int8),
+        np.array(classes.fill_null("").to_list(), object)[order],
+        intake,
+    )
+    least = usual if min_documents is None else require_count("min_documents", min_documents)
+    return _linked(corpus.without_rare_words(least), codes, links, link_options, is_folder(source))
+
+
+def _count_words(texts: Iterable[str], intake: Intake) -> tuple[sparse.csr_array, Sequence[str]]:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    if isinstance(intake.stop_words, str) and intake.stop_words != "english":
+        raise InputError(
+            f"stop_words must be 'english', a list of words or None, not {intake.stop_words!r}."
+        )
+    counter = CountVectorizer(
+        preprocessor=lambda text: unicodedata.normalize("NFC", text.lower()),
+        stop_words=intake.stop_words,
+        token_pattern=intake.token_pattern,
+    )
+    try:
+        split = counter.build_analyzer()
+    except (re.error, ValueError) as error:
+        raise InputError(f"token_pattern {intake.token_pattern!r} is no use: {error}.") from error
+    if not any(map(split, texts)):  # which scikit-learn would refuse, though links may place them
+        return sparse.csr_array((len(list(texts)), 0), dtype=np.int32), []
+    counter = CountVectorizer(analyzer=split, token_pattern=None, dtype=np.int32)
+    return sparse.csr_array(counter.fit_transform(texts)), counter.get_feature_names_out().tolist()
+
+
+def _column(values: Any, size: int, noun: str) -> pl.Series:
+    column = as_column(values)
+    if len(column) != size:
+        raise InputError(f"{len(column):,} {noun}s were given, where {size:,} are needed.")
+    return column
+
+
+def _distinct(values: Any, size: int, noun: str) -> tuple[Ids, Vector]:
+    column = _column(np.arange(size) if values is None else values, size, noun)
+    ids, codes = Ids.encode(column if column.dtype.is_integer() else tidy(as_text(column)))
+    if len(ids) < size:
+        raise InputError(
+            f"The {noun} {str(ids[np.bincount(codes).argmax()])!r} occurs more than once. "
+            f"Each {'document' if noun == 'id' else 'column'} needs its own."
+        )
+    return ids, codes
+
+
+def _linked(
+    corpus: Corpus, codes: Vector, source: Any, options: Mapping[str, Any] | None, files: bool
+) -> Corpus:
+    """Give a corpus its links. ``codes`` has each document's code, in the order given."""
+    size = corpus.num_documents
+    if sparse.issparse(source) and source.shape != (size, size):
+        raise InputError(f"A matrix of links must have shape {size, size}, not {source.shape}.")
+
+    def find(ids: Ids) -> Vector:
+        if sparse.issparse(source):
+            return codes[ids[:]]
+        found = corpus.ids.find(ids)
+        if files:  # links may well name a file with its suffix
+            paths = [PurePosixPath(str(name)) for name in ids[found < 0]]
+            stems = [p.with_suffix("") if p.suffix in TEXT_SUFFIXES[1:] else p for p in paths]
+            found[found < 0] = corpus.ids.find([str(stem) for stem in stems])
+        return found
+
+    links = read_links(source, find, options)
+    intake = replace(
+        corpus.intake,
+        sources=tuple(filter(None, (*corpus.intake.sources, links.reading))),
+        self_links=int((links.known & (links.source == links.target)).sum()),
+        unknown_links=int((~links.known).sum()),
+        unknown_example=links.unknown_example,
+    )
+    return replace(corpus, links=links.matrix(size), intake=intake)
