@@ -11,7 +11,8 @@ from scipy.special import gammaln
 
 from retinue.models.conditional import Conditional, Factors, Prior, Values
 from retinue.models.counts import Counts, Data, Tally, Vector, count
-from retinue.models.dirichlet import Seats
+from retinue.models.dirichlet import Seats, learn_prior
+from retinue.models.errors import InputError
 from retinue.models.lazy import dist, jnp, numpyro
 from retinue.models.lda import FIRST_LEARNING_SWEEP, LDA
 from retinue.models.model import Clock, Update
@@ -49,6 +50,11 @@ class Simple(LDA):
 
     discount: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.discount, bool):
+            raise InputError(f"discount must be True or False, not {self.discount!r}.")
+
     def declare(self, data: Data, prior: Prior) -> None:
         theta, beta = self.declare_theta(data, prior), self.declare_learned("beta", prior)
         with numpyro.plate("topics", data.num_topics):
@@ -56,8 +62,6 @@ class Simple(LDA):
         mass = g @ prior.pi
         psi = g * prior.pi / mass[:, None]
         label = self.declare_edges(data, prior, theta, psi)
-        if not self.exact:
-            return
         # Nothing depends on these two, so they leave the law of everything else as it was. An empty
         # topic draws one unseen writer, which the sampler sums out, so that it too has a u.
         size, auxiliary = jnp.bincount(label, length=data.num_topics), {"is_auxiliary": True}
@@ -110,8 +114,10 @@ class Simple(LDA):
             (tables,) = Seats.pooled(tally.writers).draw_tables(rng, np.array([prior.beta]))
             exposure = np.log1p(np.outer(values["u"], pi)).sum(axis=0) @ size
             values["beta"] = rng.gamma(1 + tables + (n_k == 0).sum()) / (1 + exposure)
-        alpha = LDA(alpha=self.alpha, beta=prior.beta).learn(rng, tally, prior, clock)
-        return Update({**values, **(alpha.values if alpha else {})})
+        if self.alpha is None:
+            seats = Seats.of(tally.readers)
+            values["alpha"], _ = learn_prior(rng, prior.alpha, seats, tally.data.follows)
+        return Update(values)
 
     def log_joint(self, tally: Tally, prior: Prior) -> float:
         """LDA's, with each topic's Dirichlet normaliser swapped for its terms in u."""

@@ -36,14 +36,17 @@ class Tempered(NamedTuple):
 
 
 def rising(x: Any, rho: Any) -> tuple[Any, Any]:
-    """Return m and c such that Gamma(x + rho) / Gamma(x) = m^rho c, to seven digits for rho <= 4.
+    """Return m and c such that Gamma(x + rho) / Gamma(x) = m^rho c, to six digits for rho <= 4.
 
     A difference of log-gammas loses all its digits in single precision. This steps x up by four
     and then uses Stirling's series about the midpoint m, whose odd terms vanish.
     """
     m, s = x + (3.5 + rho / 2), rho * rho
     y, a = 1 / (m * m), rho * (1 - s)
-    series = y * (a / 24 + y * (a * (3 * s - 7) / 960 + y * (a * (3 * s * s - 18 * s + 31) / 8064)))
+    last = a * (3 * s * s - 18 * s + 31) / 8064 + y * (
+        a * (((5 * s - 55) * s + 239) * s - 381) / 92160
+    )
+    series = y * (a / 24 + y * (a * (3 * s - 7) / 960 + y * last))
     steps = (x / (x + rho)) * ((x + 1) / (x + 1 + rho))
     steps *= (x + 2) * (x + 3) / ((x + 2 + rho) * (x + 3 + rho))
     return m, steps * (1 + series * (1 + series * (1 / 2 + series * (1 / 6 + series / 24))))
@@ -77,6 +80,11 @@ class WLDA(Model):
 
     def __post_init__(self) -> None:
         require_choice("side", self.side, "w", "r", "wr")
+        # Tempering uses the three parts of the factors and nothing else of the base.
+        plain = isinstance(self.base, LDA) and type(self.base).declare is LDA.declare
+        if not plain or self.base.has_path or self.base.conditional() != self.base.factors():
+            name = getattr(self.base, "name", self.base)
+            raise InputError(f"The edges of {name} cannot be weighted. Use lda or a polya model.")
         object.__setattr__(self, "base", self.base.with_fixed_priors())
         if isinstance(self.weights, str):
             require_choice("weights", self.weights, *SCHEMES)

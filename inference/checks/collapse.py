@@ -2,20 +2,20 @@
 
 Given the labels, a conjugate log density is c + sum (a - 1) ln x - sum b x. Evaluating it at more
 points than it has coefficients finds c, a and b by least squares, and leaves a residual unless it
-is conjugate. The integral is then a product of Gamma functions.
+is conjugate. The integral is then a product of Gamma functions. Other discrete sites are summed
+out, and so, over a grid, is an auxiliary variable that the sampler does not draw.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from numpyro.distributions import constraints
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln, logsumexp, softmax
 
 from retinue.inference.checks.compiling import evaluated
 from retinue.inference.checks.declared import Declared, Site, double_precision
@@ -25,8 +25,14 @@ from retinue.models.counts import Vector
 
 _SPARE_POINTS = 8
 _IMPOSSIBLE = -1e100  # NumPyro gives the most negative float in place of ln 0
-_RESIDUAL = 1e-8  # of a log density in double precision
-_MOST_CASES = 50_000
+_RESIDUAL = 1e-9  # relative to a log density in double precision
+_MOST_CASES = 500_000
+# The trapezoid rule in t, for ln x = 1 + 3 sinh t: fine near 1, and far into both tails.
+_STEP = 0.375
+_T = _STEP * np.arange(-5, 7)
+_NODES = np.exp(1 + 3 * np.sinh(_T))
+_LOG_WIDTHS = np.log(_NODES * 3 * np.cosh(_T) * _STEP)
+_TAIL = 1e-3  # the most mass that the outermost nodes may hold
 
 
 class Collapsed(NamedTuple):
@@ -39,8 +45,9 @@ class Collapsed(NamedTuple):
 def collapse(declared: Declared, states: Vector, settings: Sequence[Values]) -> list[Collapsed]:
     """Integrate out all but the labels in ``states``, at each setting of the learned values."""
     free = {name: site for name, site in declared.latent.items() if name not in settings[0]}
-    smooth = {name: site for name, site in free.items() if not site.support.is_discrete}
-    cases = _with_discrete(declared.label, states, {n: free[n] for n in free if n not in smooth})
+    listed = {name: site for name, site in free.items() if _values(site) is not None}
+    smooth = {name: site for name, site in free.items() if name not in listed}
+    cases, log_widths, outermost = _cases(declared.label, states, listed)
 
     rng = np.random.default_rng(0)
     number = sum(_width(name, site) for name, site in smooth.items()) + 1 + _SPARE_POINTS
@@ -61,14 +68,25 @@ def collapse(declared: Declared, states: Vector, settings: Sequence[Values]) -> 
     stacked = {name: np.stack([learned[name] for learned in settings]) for name in settings[0]}
     with double_precision():
         (values,) = evaluated(at_each, cases, points, stacked)
-    return [_integrated(design, density, smooth, len(states)) for density in values]
+    results = []
+    for density in values:
+        total, means = _integrated(design, density, smooth)
+        total = total.reshape(len(states), -1) + log_widths
+        if softmax(total)[:, outermost].sum() > _TAIL:
+            raise NotApplicable(
+                "An auxiliary variable's tails are too long to integrate. Use priors nearer 1."
+            )
+        results.append(_summed(total, means))
+    return results
 
 
-def _integrated(design: Vector, density: Vector, sites: dict[str, Site], size: int) -> Collapsed:
+def _integrated(design: Vector, density: Vector, sites: dict[str, Site]) -> Collapsed:
+    """Integrate each column of ``density``, which has a row for each point."""
     possible = ~(density < _IMPOSSIBLE).all(axis=0)
     density = np.where(possible, density, 0)
     coefficients = np.linalg.pinv(design) @ density
-    if not np.abs(design @ coefficients - density).max() < _RESIDUAL:
+    residual = np.abs(design @ coefficients - density).max(axis=0)
+    if not np.all(residual <= _RESIDUAL * (1 + np.abs(density).max(axis=0))):
         raise NotApplicable(
             f"Given the labels, the declared model is not conjugate in {', '.join(sites)}, "
             "so its posterior cannot be enumerated."
@@ -88,29 +106,44 @@ def _integrated(design: Vector, density: Vector, sites: dict[str, Site], size: i
             volume, mean = gammaln(a).sum(-1) - gammaln(a.sum(-1)), a / a.sum(-1, keepdims=True)
             means[name] = mean if site.support is constraints.simplex else mean[..., 0]
         total = total + volume.reshape(len(a), -1).sum(axis=1)
+    return Collapsed(np.where(possible, total, -np.inf), means)
 
-    # The other discrete sites are summed out.
-    total = np.where(possible, total, -np.inf).reshape(size, -1)
+
+def _summed(total: Vector, means: dict[str, Vector]) -> Collapsed:
+    """Sum over the columns of ``total``, which has a row for each labelling."""
     log_joint = logsumexp(total, axis=1)
     share = np.exp(total - np.where(np.isfinite(log_joint), log_joint, 0)[:, None])
-    for name, mean in means.items():
-        means[name] = np.einsum(
-            "sd,sd...->s...", share, mean.reshape(*share.shape, *mean.shape[1:])
-        )
-    return Collapsed(log_joint, means)
+    grids = {name: mean.reshape(*share.shape, *mean.shape[1:]) for name, mean in means.items()}
+    return Collapsed(log_joint, {n: np.einsum("sc,sc...->s...", share, grids[n]) for n in grids})
 
 
-def _with_discrete(label: str, states: Vector, sites: dict[str, Site]) -> dict[str, Vector]:
-    """Pair each labelling with each value of the other discrete sites."""
-    counts = [site.num_values ** prod(site.shape) for site in sites.values()]
-    if prod(counts) * len(states) > _MOST_CASES:
+def _values(site: Site) -> Vector | None:
+    """Return the values to sum an entry of a site over, unless it is to be integrated exactly."""
+    if site.support.is_discrete:
+        return np.arange(site.num_values)
+    return _NODES if site.auxiliary and site.support is constraints.positive else None
+
+
+def _cases(label: str, states: Vector, sites: dict[str, Site]) -> tuple[Values, Vector, Vector]:
+    """Pair each labelling with each combination of the values of ``sites``.
+
+    Also returns each combination's log width, and whether it lies on the edge of the grid.
+    """
+    values: dict[str, Any] = {name: _values(site) for name, site in sites.items()}
+    sizes = [len(values[name]) for name, site in sites.items() for _ in range(prod(site.shape))]
+    number = prod(sizes)
+    if number * len(states) > _MOST_CASES:
         raise NotApplicable(f"There are too many values of {', '.join(sites)} to enumerate.")
-    chosen = np.indices((len(states), *counts)).reshape(1 + len(counts), -1)
-    cases = {label: states[chosen[0]]}
-    for (name, site), index in zip(sites.items(), chosen[1:], strict=True):
-        every = np.array(list(product(range(site.num_values), repeat=prod(site.shape))))
-        cases[name] = every[index].reshape(-1, *site.shape)
-    return cases
+    entries = np.indices(sizes).reshape(len(sizes), number).T
+    cases = {label: np.repeat(states, number, axis=0)}
+    log_widths, outermost = np.zeros(number), np.zeros(number, bool)
+    for name, site in sites.items():
+        own, entries = np.hsplit(entries, [prod(site.shape)])
+        cases[name] = np.tile(values[name][own], (len(states), 1)).reshape(-1, *site.shape)
+        if not site.support.is_discrete:
+            log_widths += _LOG_WIDTHS[own].sum(axis=1)
+            outermost |= np.isin(own, (0, len(_NODES) - 1)).any(axis=1)
+    return cases, log_widths, outermost
 
 
 def _width(name: str, site: Site) -> int:

@@ -15,6 +15,7 @@ from numpyro import handlers
 from numpyro.distributions import Unit, constraints
 from numpyro.infer.util import compute_log_probs
 
+from retinue.inference.checks.compiling import evaluated
 from retinue.inference.checks.result import NotApplicable
 from retinue.models.conditional import Prior, Values
 from retinue.models.counts import Data, Vector
@@ -85,7 +86,7 @@ class Declared:
         """Return the log prior of ``values``, and each edge's term at each label: (labels, edges).
 
         Auxiliary sites are left out. Giving all edges one label at a time finds each edge's terms
-        because edges are independent given the rest, which `require_independent_edges` confirms.
+        because edges are independent given the rest, which `coupling` confirms.
         """
 
         def split(label: Any) -> tuple[Any, Any]:
@@ -112,21 +113,22 @@ class Declared:
 
         return jax.vmap(through)(jnp.arange(self.num_labels)).sum(axis=0)
 
-    def simulate(self, seed: int, number: int, given: Values) -> dict[str, Vector]:
-        """Tell the story ``number`` times, drawing the writers too. ``given`` sites stay fixed."""
+    def simulate(self, seed: int, number: int) -> dict[str, Vector]:
+        """Tell the story ``number`` times, drawing the writers too."""
         if not self.generative:
             raise NotApplicable(
                 "The declared joint has weights or factors, so no story simulates its edges."
             )
 
-        def tell(key: Any) -> dict[str, Any]:
-            story = handlers.substitute(handlers.uncondition(self.story), dict(given))
-            sites = handlers.trace(handlers.seed(story, key)).get_trace()
-            return {name: site["value"] for name, site in sites.items() if site["type"] == "sample"}
+        def tell(key: Any) -> list[Any]:
+            story = handlers.seed(handlers.uncondition(self.story), key)
+            sites = handlers.trace(story).get_trace()
+            return [sites[name]["value"] for name in names]
 
-        # Not compiled as a whole: the Gamma samplers are slow to compile, and this shares them.
+        names = [self.label, *self.observed, *self.latent]
         with double_precision():
-            return jax.device_get(jax.vmap(tell)(jax.random.split(jax.random.key(seed), number)))
+            keys = jax.random.split(jax.random.key(seed), number)
+            return dict(zip(names, evaluated(jax.vmap(tell), keys), strict=True))
 
     def _terms(self, values: Values) -> tuple[dict[str, Any], dict[str, Any]]:
         story = handlers.substitute(handlers.substitute(self.story, dict(values)), None, _anywhere)

@@ -10,8 +10,8 @@ import numpy as np
 from retinue.inference.checks.compiling import evaluated
 from retinue.inference.checks.declared import double_precision
 from retinue.inference.checks.labellings import shown
-from retinue.inference.checks.result import ROUNDING, NotApplicable, Outcome, finding, judged
-from retinue.inference.checks.subject import Subject
+from retinue.inference.checks.result import ROUNDING, Outcome, broken, finding, judged
+from retinue.inference.checks.subject import LATE, Subject
 from retinue.models.counts import Tally, Vector
 
 _SAMPLED = 12  # labellings, for formulas that take one at a time
@@ -23,7 +23,7 @@ def check_conditional(subject: Subject) -> Outcome:
     error, where = -1.0, ""
     for target in subject.targets:
         if not np.array_equal(moving := subject.moving(target.prior), target.edges):
-            return judged(1, ROUNDING, "", f"It resamples the edges {moving}, not {target.edges}.")
+            return broken(f"It resamples the edges {moving}, not {target.edges}.")
         expected = labellings.table_of_law(target.law)
         actual = labellings.table_of_rule(model.conditional(), target.prior)
         gaps = np.nan_to_num(np.abs(actual - expected), nan=1.0)
@@ -39,21 +39,24 @@ def check_conditional(subject: Subject) -> Outcome:
 
 
 def check_log_joint(subject: Subject) -> Outcome:
-    """Compare `Model.log_joint`, which the diagnostics trace, with the declared density."""
-    require_exact(subject, "so no log joint is traced")
-    rows = []
+    """Compare `Model.log_joint`, and the gains that keep its trace, with the declared density."""
+    subject.require_exact("so no log joint is traced")
+    model, rng, rows = subject.model, np.random.default_rng(subject.seed), []
     for prior, collapsed in zip(subject.priors, subject.collapsed, strict=True):
         for state in _some(subject, np.isfinite(collapsed.log_joint)):
-            actual = subject.model.log_joint(_tally(subject, state), prior)
-            gap = np.nan_to_num(abs(actual - collapsed.log_joint[state]), nan=np.inf)
-            rows.append((gap, state, collapsed.log_joint[state], actual))
-    error, state, expected, actual = max(rows)
+            tally = _tally(subject, state)
+            actual = model.log_joint(tally, prior)
+            rows.append(("The log joint", tally.labels, collapsed.log_joint[state], actual))
+            if (update := model.learn(rng, tally, prior, LATE)) and update.gain is not None:
+                after = model.log_joint(tally, model.settle(subject.data, prior, update.values))
+                rows.append(("The gain of an update", tally.labels, after - actual, update.gain))
+    gaps = np.nan_to_num([abs(actual - expected) for *_, expected, actual in rows], nan=np.inf)
+    what, labels, expected, actual = rows[gaps.argmax()]
     return judged(
-        error,
+        gaps.max(),
         ROUNDING,
-        f"It is the declared log density, with the parameters integrated out, in {len(rows)} states.",
-        f"In the state {subject.labellings.states[state]}: expected {expected:.6g}, actual "
-        f"{actual:.6g}.",
+        "It is the declared density with the parameters integrated out.",
+        f"{what} in the state {labels}: expected {expected:.6g}, actual {actual:.6g}.",
     )
 
 
@@ -88,18 +91,16 @@ def check_predictive(subject: Subject) -> Outcome:
     )
 
 
-def require_exact(subject: Subject, consequence: str) -> None:
-    """Skip a check that has meaning only for the sampler of a joint."""
-    if not subject.model.exact:
-        raise NotApplicable(f"This rule does not sample the declared model, {consequence}.")
-
-
 def _coverage(subject: Subject) -> str:
     states = subject.labellings.states
     text = f"Checked at {subject.data.num_edges} edges in {len(states):,} states"
     if subject.stepwise or not subject.model.has_path:
         return f"{text}."
     share = subject.targets[0].law @ (states == subject.data.num_topics).mean(axis=1)
+    if not share:
+        return (
+            f"{text}, but not on the popularity path, which these settings close on so few edges."
+        )
     return f"{text}, with {share:.0%} of the edges on the popularity path."
 
 

@@ -14,13 +14,10 @@ from retinue.models.names import model_named
 def _graph(*follows: list[int]) -> Data:
     reader = np.repeat(np.arange(len(follows), dtype=np.int32), [len(own) for own in follows])
     writer = np.concatenate(follows).astype(np.int32)
-    return Data(reader, writer, len(follows), int(writer.max()) + 1, 2, lambda: _same(follows))
-
-
-def _same(follows: tuple[list[int], ...]) -> Any:
-    """Let reader i be writer i where there is one, so that PageRank weights exist."""
-    codes = np.arange(len(follows))
-    return np.where(codes <= max(map(max, follows)), codes, -1)
+    num_readers, num_writers = len(follows), int(writer.max()) + 1
+    # Reader i is writer i where there is one, so that PageRank weights exist.
+    as_writers = np.where(np.arange(num_readers) < num_writers, np.arange(num_readers), -1)
+    return Data(reader, writer, num_readers, num_writers, 2, as_writers.copy)
 
 
 # Readers, writers and topics differ in number, so that mistaking one for another shows. A writer
@@ -41,7 +38,8 @@ def fixture_model(name: str, rule: str) -> Model:
         "lambda1": 0.8,
         "lambda2": 1.5,
         "popular_cut": 2,
-        "c3": 2.7,
+        "c2": 1.5,
+        "c3": 2.2,
     }
     settings = {key: value for key, value in wanted.items() if usual.get(key) is not None}
     if "path_share" in usual:

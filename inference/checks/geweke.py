@@ -13,23 +13,20 @@ import numpy as np
 from scipy.stats import norm, rankdata
 
 from retinue.inference.chain import Sampler
-from retinue.inference.checks.exact import require_exact
-from retinue.inference.checks.result import FALSE_ALARM, Outcome, judged
-from retinue.inference.checks.subject import Subject
+from retinue.inference.checks.result import FALSE_ALARM, Outcome, broken, judged
+from retinue.inference.checks.subject import LATE, Subject
 from retinue.inference.draws import Draw
 from retinue.models.counts import Data, Vector
-from retinue.models.model import Clock
+from retinue.models.errors import InputError
 
 NUM_REPLICATES, NUM_STEPS = 300, 3
-# Long after warm-up, and the turn of any update that runs once in up to ten sweeps.
-LATE = Clock(sweep=2520, warmup=0)
 
 
 def check_geweke(subject: Subject) -> Outcome:
     """Compare statistics, and their products, before and after some steps of the sampler."""
-    require_exact(subject, "which this test assumes")
+    subject.require_exact("which this test assumes")
     model, declared, rng = subject.model, subject.declared, np.random.default_rng(subject.seed)
-    told = declared.simulate(subject.seed, NUM_REPLICATES, {})
+    told = declared.simulate(subject.seed, NUM_REPLICATES)
     # A Gamma variable with a shape near zero can underflow, about once in a thousand stories.
     usable = np.all([np.isfinite(x).reshape(len(x), -1).all(axis=1) for x in told.values()], axis=0)
     before, after = [], []
@@ -40,8 +37,14 @@ def check_geweke(subject: Subject) -> Outcome:
         labels = told[declared.label][index].astype(data.label_type)
         start = Draw(0, labels, {name: told[name][index] for name in model.learned})
         position = sampler.position(start, log_joint=0.0)
-        for _ in range(NUM_STEPS):
-            position = sampler.step(rng, position, LATE)
+        try:
+            for _ in range(NUM_STEPS):
+                position = sampler.step(rng, position, LATE)
+        except InputError:
+            return broken(
+                f"The sampler breaks at the labels {labels}, with the writers {data.writer}: "
+                "some weights are negative, all zero or not numbers."
+            )
         before.append(_statistics(data, start))
         after.append(_statistics(data, sampler.draw(position, 0)))
 
@@ -49,7 +52,7 @@ def check_geweke(subject: Subject) -> Outcome:
     values = np.array([[list(row.values()) for row in rows] for rows in (before, after)])
     for name, still in zip(names, (values[0] == values[1]).all(axis=0), strict=True):
         if still and name.partition("[")[0] in model.learned:
-            return judged(np.inf, 0, "", f"{name} is said to be learned, but never changes.")
+            return broken(f"{name} is said to be learned, but never changes.")
     scores, limit, claims = _compared(values, names)
     worst = np.abs(scores).argmax()
     return judged(

@@ -57,7 +57,13 @@ class Labellings:
 
         def of_edge(counts: Counts, given: Prior) -> Any:
             def weigh(counts: Counts) -> Any:
-                return jnp.broadcast_to(conditional(counts, given), self.num_labels)
+                weights = conditional(counts, given)
+                if jnp.shape(weights) not in ((), (self.num_labels,)):
+                    raise InputError(
+                        f"The conditional must return one weight for each of {self.num_labels} "
+                        f"labels, not an array of shape {jnp.shape(weights)}."
+                    )
+                return jnp.broadcast_to(weights, self.num_labels)
 
             return jax.vmap(weigh)(counts)
 

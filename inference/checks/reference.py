@@ -24,8 +24,6 @@ from scipy import stats
 
 from retinue.inference.checks.compiling import evaluated, hoisted, quick_jit
 from retinue.inference.checks.declared import double_precision
-from retinue.inference.checks.exact import require_exact
-from retinue.inference.checks.geweke import LATE
 from retinue.inference.checks.invariants import Invariants
 from retinue.inference.checks.result import (
     FALSE_ALARM,
@@ -35,11 +33,11 @@ from retinue.inference.checks.result import (
     finding,
     judged,
 )
-from retinue.inference.checks.subject import Subject
+from retinue.inference.checks.subject import LATE, Subject
 from retinue.models.conditional import Values
 from retinue.models.counts import Tally, Vector
 
-NUM_WARMUP, NUM_DRAWS, NUM_SWEEPS, NUM_SVI_STEPS = 300, 1500, 5000, 1500
+NUM_WARMUP, NUM_DRAWS, NUM_SWEEPS, NUM_SVI_STEPS = 400, 3000, 6000, 1500
 # Below this many effective draws, or above this share of divergences, standard errors mislead.
 _FEWEST_EFFECTIVE, _MOST_DIVERGENT = 100, 0.01
 _LEARNING_GAP = 4  # sweeps between updates of auxiliary variables, which cost far more than a sweep
@@ -102,8 +100,8 @@ class References:
 
     @cached_property
     def _density(self) -> tuple[Program, Any, Vector]:
-        """A program from unconstrained values to minus their log density and each label's chance."""
-        require_exact(self.subject, "so NUTS and SVI would not agree with it")
+        """A program from unconstrained values to minus their log density and the label chances."""
+        self.subject.require_exact("so NUTS and SVI would not agree with it")
         declared, held = self.subject.declared, self._held
         free = {n: s for n, s in declared.latent.items() if n not in held and not s.auxiliary}
         if not free or any(site.support.is_discrete for site in free.values()):

@@ -58,6 +58,11 @@ def judged(error: float, limit: float, summary: str, failure: str) -> Outcome:
     return Outcome(FAILED, float(error), float(limit), failure)
 
 
+def broken(failure: str) -> Outcome:
+    """Fail for a reason that has no size."""
+    return Outcome(FAILED, math.inf, math.nan, failure)
+
+
 def finding(error: float, detail: str) -> Outcome:
     """Report a measurement without judging it."""
     return Outcome(FINDING, float(error), math.nan, detail)

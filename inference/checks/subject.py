@@ -14,11 +14,15 @@ from retinue.inference.chain import Sampler
 from retinue.inference.checks.collapse import Collapsed, collapse
 from retinue.inference.checks.declared import Declared
 from retinue.inference.checks.labellings import Labellings
+from retinue.inference.checks.result import NotApplicable
 from retinue.models.conditional import Factors, Prior, Values
 from retinue.models.counts import Data, Vector
 from retinue.models.errors import InputError
 from retinue.models.f2step import F2Step
-from retinue.models.model import Model
+from retinue.models.model import Clock, Model
+
+# Long after warm-up, and the turn of any update that runs once in up to ten sweeps.
+LATE = Clock(sweep=2520, warmup=0)
 
 
 class Target(NamedTuple):
@@ -90,6 +94,11 @@ class Subject:
             return [Target(prior, law, edges) for prior, law in zip(self.priors, laws, strict=True)]
         popular = self.prior.popular[self.data.writer] == 1
         return [self._step(1, ~popular, edges[~popular]), self._step(2, edges >= 0, edges[popular])]
+
+    def require_exact(self, consequence: str) -> None:
+        """Skip a check that has meaning only for the sampler of a joint."""
+        if not self.model.exact:
+            raise NotApplicable(f"This rule does not sample the declared model, {consequence}.")
 
     def moving(self, prior: Prior) -> Vector:
         """Return the edges that the conditional asks to have resampled."""

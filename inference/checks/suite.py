@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from jax.errors import JAXIndexError, JAXTypeError
+
 from retinue.inference.checks.chain import check_chain
 from retinue.inference.checks.distance import check_distance
 from retinue.inference.checks.exact import check_conditional, check_log_joint, check_predictive
@@ -14,6 +16,7 @@ from retinue.inference.checks.reference import References
 from retinue.inference.checks.result import CHECKS, Check, NotApplicable, Outcome, not_applicable
 from retinue.inference.checks.subject import Subject
 from retinue.models.counts import Data
+from retinue.models.errors import InputError
 from retinue.models.f2step import F2Step
 from retinue.models.model import Model
 
@@ -25,6 +28,16 @@ def check_model(
 
     ``data`` is a graph whose labellings can be enumerated, to use in place of the usual ones.
     """
+    try:
+        yield from _check(model, checks, seed, data)
+    except (JAXTypeError, JAXIndexError) as error:
+        raise InputError(
+            f"JAX cannot trace {model.name}: {str(error).splitlines()[0].rstrip('.')}. In place of "
+            "NumPy use jax.numpy, and in place of `if` on a count or a label use jax.numpy.where."
+        ) from error
+
+
+def _check(model: Model, checks: Sequence[str], seed: int, data: Data | None) -> Iterator[Check]:
     # Each step of F2Step needs several edges, so only one writer may be popular.
     subject = Subject(model, data or (TRANSPOSED if isinstance(model, F2Step) else SMALL), seed)
     references = References(subject)

@@ -3,9 +3,10 @@
 import runpy
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from contextlib import redirect_stdout
-from functools import cache
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 import retinue
@@ -31,10 +32,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    with redirect_stdout(sys.stderr):  # what a user's code prints is not a result
+    files: dict[str, dict[str, Any]] = {}
+    # What a user's code prints is not a result.
+    with redirect_stdout(sys.stderr), _blamed_on(files):
         result = retinue.verify(
-            *(_found(name) if ":" in name or ".py" in name else name for name in options.models),
-            conditional=None if options.conditional is None else _found(options.conditional),
+            *(_found(m, files) if ":" in m or m.endswith(".py") else m for m in options.models),
+            conditional=None if options.conditional is None else _found(options.conditional, files),
             rule=options.rule,
             checks=None if options.checks is None else options.checks.split(","),
             seed=options.seed,
@@ -47,18 +50,33 @@ def run(options: Namespace) -> int:
     return 0 if result.passed else 1
 
 
-def _found(reference: str) -> Any:
+def _found(reference: str, files: dict[str, dict[str, Any]]) -> Any:
+    """Return what ``file.py:name`` refers to. ``files`` holds the contents of those already run."""
     path, _, name = reference.rpartition(":")
     if not path:
         raise InputError(f"Name a file and something in it, as in model.py:Name, not {reference}.")
-    if name not in _contents(path):
-        raise InputError(f"{path} defines no {name}.")
-    return _contents(path)[name]
-
-
-@cache
-def _contents(path: str) -> dict[str, Any]:
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
-    sys.path.insert(0, str(Path(path).parent))  # as when Python runs it
-    return runpy.run_path(path)
+    if path not in files:
+        sys.path.insert(0, str(Path(path).parent))  # as when Python runs it
+        files[path] = {}
+        files[path] = runpy.run_path(path)
+    if name not in files[path]:
+        raise InputError(f"{path} defines no {name}.")
+    return files[path][name]
+
+
+@contextmanager
+def _blamed_on(paths: Container[str]) -> Iterator[None]:
+    """Turn an error in a user's own code into one message with its line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
+    except Exception as error:
+        for frame in reversed(extract_tb(error.__traceback__)):
+            if frame.filename in paths:
+                raise InputError(f"{frame.filename}, line {frame.lineno}: {error!r}.") from error
+        raise
