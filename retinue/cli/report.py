@@ -10,7 +10,9 @@ from retinue.data.options import add_reading_options, reading_options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("fit", metavar="FIT")
     parser.add_argument("-o", "--output", required=True, metavar="REPORT.html")
-    parser.add_argument("--test", metavar="FILE", help="held-out data, which the fit has not seen")
+    parser.add_argument(
+        "--test", metavar="FILE", help="edges or documents that the fit has not seen"
+    )
     parser.add_argument("--names", metavar="FILE", help="a table of ids and their display names")
     add_reading_options(parser)
 
@@ -20,6 +22,8 @@ def run(options: Namespace) -> None:
 
     require_output(options.output, options.fit, options.test, options.names)
     fit = retinue.load(options.fit)
-    test = options.test and retinue.read_edges(options.test, **reading_options(options))
+    test = options.test
+    if test is not None and isinstance(fit, retinue.Fit):
+        test = retinue.read_edges(test, **reading_options(options))
     print(write_report(fit, options.output, test=test, names=options.names))
     tell(f"Wrote {options.output}.")

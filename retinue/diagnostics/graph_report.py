@@ -4,48 +4,64 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from retinue.data.reading import counted
 from retinue.diagnostics import plots, sections
 from retinue.diagnostics.canvas import CHAINS
 from retinue.diagnostics.celebrities import celebrity_table
 from retinue.diagnostics.held_out import Scores
 from retinue.diagnostics.names import Names
 from retinue.diagnostics.page import Listing, Picture, Section
-from retinue.diagnostics.replicas import checked_readers
 from retinue.diagnostics.traces import MOST_TOPICS
 from retinue.diagnostics.verdict import Verdict
 from retinue.models.paths import Paths
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from retinue.result import Fit
+
+
+def graph_summary(fit: Fit) -> str:
+    """Say in one line what was fitted, and for how long."""
+    graph = fit.graph
+    return (
+        f"{counted(graph.num_edges, 'edge')} from {counted(graph.num_readers, 'reader')} to "
+        f"{counted(graph.num_writers, 'writer')} · {run_length(fit)}"
+    )
+
+
+def run_length(fit: Fit) -> str:
+    """Say how many chains and sweeps there were."""
+    return f"{counted(len(fit.chains), 'chain')} of {counted(fit.run.schedule.num_sweeps, 'sweep')}"
 
 
 def graph_sections(fit: Fit, verdict: Verdict, names: Names) -> list[Section]:
     """Return all that follows the verdict."""
     topics = fit.topics(sections.depth(fit.num_topics))
     return [
-        _convergence(fit, verdict, names),
+        chains_section(fit, verdict, plots.traces(fit, names=names)),
         _held_out(fit, verdict.scores),
         _checks(fit),
         _topics(fit, topics, names),
         _celebrities(fit, topics, names),
-        sections.settings_section(fit.settings, [fit.model.note]),
+        sections.settings_section(fit.settings, [fit.run.note]),
     ]
 
 
-def _convergence(fit: Fit, verdict: Verdict, names: Names) -> Section:
+def chains_section(fit: Fit, verdict: Verdict, traces: Figure) -> Section:
+    """Return the traces, and ArviZ's figures for them."""
     which = "each chain" if len(fit.chains) <= len(CHAINS) else f"the first {len(CHAINS)} chains"
     caption = (
         f"A line for {which}, with warm-up shaded and topics matched across chains. A steep log "
         "joint calls for more sweeps; on a real graph it creeps up long after predictions have "
         "settled. Lines that stay apart are in different modes."
     )
-    parts: list[Any] = [Picture(plots.traces(fit, names=names), caption)]
+    parts: list[Any] = [Picture(traces, caption)]
     if tables := sections.convergence_tables(verdict.convergence):
         parts += [
             "ArviZ's figures for every sweep after warm-up. The predictions are those of a few "
-            f"pairs outside the graph, and the topics are the largest, {MOST_TOPICS} at most.",
+            f"pairs that were not fitted, and the topics are the largest, {MOST_TOPICS} at most.",
             *tables,
         ]
     return Section("Convergence", parts)
@@ -53,12 +69,7 @@ def _convergence(fit: Fit, verdict: Verdict, names: Names) -> Section:
 
 def _held_out(fit: Fit, scores: Scores | None) -> Section:
     if scores is None:
-        how = (
-            "No held-out edges were given. To get these scores, fit one part of the graph and pass "
-            "the other: train, test = graph.split(0.1), then fit.report(path, test=test), or "
-            "retinue report FIT --test TEST."
-        )
-        return Section("Held-out scores", [how])
+        return sections.no_scores("edges", "graph")
     counts = scores.counts
     caption = (
         f"{counts['scored']:,} held-out edges. Popularity gives everyone the most followed writers "
@@ -67,7 +78,7 @@ def _held_out(fit: Fit, scores: Scores | None) -> Section:
     if counts["skipped"]:
         caption += f" Another {counts['skipped']:,} name a reader or writer that the fit never saw."
     if counts["in_training"]:
-        caption += f" {counts['in_training']:,} were also fitted, which flatters the perplexity."
+        caption += f" {counts['in_training']:,} that were also fitted are left out."
     savings = [
         phrase.format(f"{counts[used]:,} of the {counts[whole]:,}")
         for phrase, used, whole in (
@@ -83,13 +94,11 @@ def _held_out(fit: Fit, scores: Scores | None) -> Section:
 
 
 def _checks(fit: Fit) -> Section:
-    checked, total = len(checked_readers(fit)), fit.graph.num_readers
-    who = "Each reader" if checked == total else f"Each of {checked:,} readers, picked at random,"
     caption = (
-        f"{who} draws as many follows as they have from the fit, in several simulations. Left: the "
-        "line should pass through the dots. Right: a dot for each pair of the most followed "
-        "writers. Above the diagonal, the fit mixes audiences that are really apart; below it, the "
-        "fit misses a tie."
+        "Each reader picks as many writers as they follow, by the fit's probabilities, in several "
+        "simulations. Left: the line should pass through the dots. Right: a dot for each pair of "
+        "the most followed writers. Above the diagonal, the fit mixes audiences that are really "
+        "apart; below it, the fit misses a tie."
     )
     return Section("Predictive checks", [Picture(plots.predictive_checks(fit), caption)])
 

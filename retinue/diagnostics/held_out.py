@@ -11,7 +11,7 @@ from scipy import sparse
 
 from retinue.evaluation import HeldOut, perplexity
 from retinue.fitting import as_graph
-from retinue.models.counts import Data, Vector
+from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 from retinue.models.predictive import Table
 from retinue.recommending import followed
@@ -33,7 +33,7 @@ class Scores(NamedTuple):
     Attributes
     ----------
     table
-        Perplexity, recall and NDCG, in the rows ``fit`` and ``popularity``.
+        Perplexity, recall and NDCG, in a row ``fit`` and a row for the baseline.
     by_chains
         The perplexity of the average of 1, 2, ... chains, indexed by their number.
     counts
@@ -46,9 +46,15 @@ class Scores(NamedTuple):
     by_chains: pd.Series
     counts: dict[str, int]
 
+    @property
+    def beats_baseline(self) -> bool:
+        """Whether the fit's perplexity is lower by a hundredth or more."""
+        ours, baseline = self.table["perplexity"]
+        return bool(ours <= 0.99 * baseline)
+
 
 def held_out_scores(fit: Fit, test: Any) -> Scores:
-    """Score ``test``, a `Graph` or anything that `read_edges` reads."""
+    """Score the edges of ``test`` that were not fitted. It is anything that `read_edges` reads."""
     graph, rng = fit.graph, np.random.default_rng(0)
     held_out = HeldOut.of(graph, as_graph(test))
     if held_out.in_training.all():
@@ -56,11 +62,12 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
             "Every test edge is also in the fitted graph, so none is held out. Split the graph "
             "first, as with graph.split(0.1), and fit the training part."
         )
-    edges = np.sort(rng.permutation(len(held_out.reader))[:_MOST_EDGES])
+    edges = np.sort(rng.permutation(np.flatnonzero(~held_out.in_training))[:_MOST_EDGES])
     pairs = held_out.reader[edges], held_out.writer[edges]
     most = max(_FEWEST_READERS, int(_MOST_SCORES / graph.num_writers))
     rankers = np.sort(rng.permutation(held_out.rankers)[:most])
-    candidates = np.sort(np.argsort(-fit.problem.data.followers, kind="stable")[:_MOST_WRITERS])
+    followers = fit.problem.data.followers
+    candidates = np.sort(np.argsort(-followers, kind="stable")[:_MOST_WRITERS])
     excluded = followed(graph)[:, candidates]
     chances: list[Vector] = []
 
@@ -80,7 +87,7 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
         lists = ((readers, candidates[writers], scores) for readers, writers, scores in best)
         return held_out.ranking_scores(lists, LIST_LENGTH)
 
-    ours, baseline = ranking(mixtures()), popularity(fit.problem.data)
+    ours, baseline = ranking(mixtures()), popularity(graph.num_readers, followers)
     by_chain = np.reshape(chances, (len(fit.chains), -1, len(edges))).mean(axis=1)
     rows = {
         "fit": {"perplexity": perplexity(by_chain.mean(axis=0)), **ours},
@@ -95,17 +102,16 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
         "rankers_used": len(rankers),
         "writers_used": len(candidates),
     }
+    counts["scored"] -= counts["in_training"]
     return Scores(pd.DataFrame(rows).T, _by_number(by_chain), counts)
 
 
-def popularity(data: Data) -> tuple[Table, Table]:
+def popularity(num_readers: int, followers: Vector) -> tuple[Table, Table]:
     """Return theta and phi of one topic, in which a writer's chance is their share of the edges."""
-    theta = sparse.csr_array((data.num_readers, 1))
-    phi = sparse.csr_array((1, data.num_writers))
     one = np.ones((1, 1))
     return (
-        Table(theta, np.ones((data.num_readers, 1)), one),
-        Table(phi, one, data.followers[None] / data.num_edges),
+        Table(sparse.csr_array((num_readers, 1)), np.ones((num_readers, 1)), one),
+        Table(sparse.csr_array((1, len(followers))), one, followers[None] / followers.sum()),
     )
 
 

@@ -23,28 +23,44 @@ from retinue.diagnostics.canvas import (
     short,
 )
 from retinue.diagnostics.celebrities import celebrity_table
+from retinue.diagnostics.document_plots import flow_map, restarts
 from retinue.diagnostics.held_out import Scores, held_out_scores
 from retinue.diagnostics.names import Names
 from retinue.diagnostics.traces import to_arviz
 from retinue.diagnostics.verdict import RECURS
+from retinue.models.errors import InputError
+from retinue.result import Fit
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retinue.result import Fit
+    from retinue.documents.result import DocumentFit
+
+__all__ = ["celebrities", "flow_map", "held_out", "predictive_checks", "stability", "traces"]
 
 _MOST_POINTS = 400  # of one trace
 _MOST_PANELS = 6
 _LEADING_WRITERS = 60
 
 
-def traces(fit: Fit, *, names: Any = None) -> Figure:
-    """Trace the log joint, learned values, topics' sizes and predictions, a line for each chain."""
+def traces(fit: Fit | DocumentFit, *, names: Any = None) -> Figure:
+    """Trace the log joint, learned values, topics' sizes and predictions, a line for each chain.
+
+    For a fit by EM, trace each restart's likelihood and steps.
+    """
+    unit = "edge" if isinstance(fit, Fit) else "token"
+    if not isinstance(fit, Fit):
+        if fit.gibbs is None:
+            return restarts(fit)
+        fit, names = fit.gibbs, None
     data = to_arviz(fit, warmup=True).isel(chain=slice(len(CHAINS)))
     sweeps, warmup, _ = fit.run.schedule
     data = data.isel(draw=slice(None, None, -(-sweeps // _MOST_POINTS)))
     shown = {str(name): values for name, values in data.data_vars.items() if values.ndim == 2}
-    titles = {"log_joint": "Log joint, per edge", "path_share": "Popularity path's share of edges"}
+    titles = {
+        "log_joint": f"Log joint, per {unit}",
+        "path_share": "Popularity path's share of edges",
+    }
     if "log_joint" in shown:
         shown["log_joint"] = shown["log_joint"] / fit.graph.num_edges
     series = [
@@ -59,7 +75,7 @@ def traces(fit: Fit, *, names: Any = None) -> Figure:
         for index, (reader, writer) in enumerate(pairs)
     ]
     shares = [
-        (f"Topic {topic}'s share of edges", data["topic_share"][..., topic])
+        (f"Topic {topic}'s share of {unit}s", data["topic_share"][..., topic])
         for topic in range(min(fit.num_topics, 2))
     ]
     series += (shares + chances)[: max(_MOST_PANELS - len(series), 0)]
@@ -81,7 +97,7 @@ def traces(fit: Fit, *, names: Any = None) -> Figure:
     return figure
 
 
-def stability(fit: Any) -> Figure:
+def stability(fit: Fit | DocumentFit) -> Figure:
     """Plot how fully other chains found each topic, against the topic's size."""
     figure, (ax,) = panels(1, 3.2)
     used = np.flatnonzero((fit.sizes > 0) & np.isfinite(fit.stability))
@@ -104,13 +120,14 @@ def stability(fit: Any) -> Figure:
         logarithmic(ax, "x")
         legend(ax, "lower right", ncols=2, bbox_to_anchor=(1, 0.98), handletextpad=0)
     else:
-        ax.text(0.5, 0.7, "One chain cannot show it", ha="center", transform=ax.transAxes)
+        ax.text(0.5, 0.7, "One run cannot show it", ha="center", transform=ax.transAxes)
     describe(ax, "Which topics recur", "topic's size, %", "stability")
     return figure
 
 
 def held_out(fit: Fit, test: Any) -> Figure:
     """Set held-out scores beside popularity's, and show what averaging more chains gains."""
+    _require_graph(fit)
     scores = test if isinstance(test, Scores) else held_out_scores(fit, test)
     several = len(scores.by_chains) > 1
     figure, axes = panels(3 + several, 2.6, columns=4)
@@ -132,13 +149,21 @@ def held_out(fit: Fit, test: Any) -> Figure:
     return figure
 
 
-def predictive_checks(fit: Fit, *, seed: int = 0) -> Figure:
+def predictive_checks(fit: Fit | DocumentFit, *, seed: int = 0) -> Figure:
     """Compare in-degrees and co-following in the graph with those of graphs drawn from the fit."""
     observed, simulated, by_popularity = replicas.replicate(fit, seed)
     figure, (left, right) = panels(2, 3.7)
-    followers = np.bincount(observed.indices)
+    followers = np.bincount(observed.indices, minlength=1)
+    if isinstance(fit, Fit):
+        row, column, total, degree = "reader", "writer", fit.graph.num_readers, "followers"
+        titles, verb, baseline = ("In-degrees", "Co-following"), "who follow", "popularity"
+    else:
+        row, column, total, degree = "document", "word", fit.corpus.num_documents, "documents"
+        titles, verb, baseline = ("Word frequencies", "Co-occurrence"), "with", "frequencies"
+    if observed.shape[0] < total:
+        degree += f", among a random {observed.shape[0]:,} of the {total:,} {row}s"
 
-    levels = np.unique(np.geomspace(1, followers.max(), 60).round())
+    levels = np.unique(np.geomspace(1, followers.max(initial=1), 60).round())
     curves = np.array([replicas.at_least(graph, levels) for graph in simulated])
     middle = np.median(curves, axis=0)
     left.fill_between(levels, curves.min(axis=0), curves.max(axis=0), color=BLUE, alpha=0.2, lw=0)
@@ -146,13 +171,13 @@ def predictive_checks(fit: Fit, *, seed: int = 0) -> Figure:
     left.plot(levels, replicas.at_least(observed, levels), ".", color=INK, ms=5, label="observed")
     left.set(xlim=(0.8, 1.3 * levels[-1]), ylim=(0.7, 1.5 * np.count_nonzero(followers)))
     logarithmic(left, "xy")
-    describe(left, "In-degrees", "followers", "writers with at least that many")
+    describe(left, titles[0], degree, f"{column}s with at least that many")
     legend(left, "lower left")
 
     leading = np.argsort(-followers, kind="stable")[:_LEADING_WRITERS]
     real = 1 + replicas.followed_together(observed, leading)
     highest = real.max(initial=2)
-    sources = (by_popularity, FAINT, "popularity alone"), (simulated, BLUE, "the fit")
+    sources = (by_popularity, FAINT, f"{baseline} alone"), (simulated, BLUE, "the fit")
     for graphs, colour, label in sources:
         drawn = 1 + np.mean([replicas.followed_together(g, leading) for g in graphs], axis=0)
         style = {"s": 7, "alpha": 0.5, "linewidths": 0, "rasterized": True}
@@ -162,13 +187,14 @@ def predictive_checks(fit: Fit, *, seed: int = 0) -> Figure:
     right.plot(ends, ends, color=INK, linewidth=0.8)
     right.set(xlim=ends, ylim=ends)
     logarithmic(right, "xy")
-    describe(right, "Co-following", "readers who follow both, plus one: observed", "simulated")
+    describe(right, titles[1], f"observed {row}s {verb} both, plus one", "simulated")
     legend(right, "upper left", markerscale=2.5, handletextpad=0)
     return figure
 
 
 def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = None) -> Figure:
     """Show how many topics list each of the most followed writers, and where their edges are."""
+    _require_graph(fit)
     table = celebrity_table(fit, names) if table is None else table
     figure, (left, right) = panels(2, 1.2 + 0.27 * len(table))
     rows = np.arange(len(table))
@@ -206,3 +232,8 @@ def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = Non
         below = {"bbox_to_anchor": (0.5, -0.45 / (0.27 * len(table))), "columnspacing": 1}
         legend(ax, "upper center", ncols=3, handlelength=1, **below)
     return figure
+
+
+def _require_graph(fit: Any) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError("This plot is of a graph's fit. For documents, use fit.report(path).")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,9 +13,10 @@ from retinue.diagnostics.held_out import popularity
 from retinue.models.counts import Vector
 from retinue.models.predictive import Table
 from retinue.recommending import followed
+from retinue.result import Fit
 
 if TYPE_CHECKING:
-    from retinue.result import Fit
+    from retinue.documents.result import DocumentFit
 
 _MOST_EDGES = 250_000
 _MOST_CELLS = 10_000_000  # readers times topics
@@ -38,13 +41,24 @@ class Replicas(NamedTuple):
     by_popularity: list[sparse.csr_array]
 
 
-def replicate(fit: Fit, seed: int = 0) -> Replicas:
+def replicate(fit: Fit | DocumentFit, seed: int = 0) -> Replicas:
     """Have each reader pick as many writers as they follow, by p(w | r) of a few draws.
 
-    A writer drawn twice is followed once, as in the real graph.
+    A writer drawn twice is followed once. For documents, read "document" and "word".
     """
-    rng, readers = np.random.default_rng(seed), checked_readers(fit)
-    observed = followed(fit.graph)[readers]
+    mixtures: Iterable[tuple[Table, Table]]
+    if isinstance(fit, Fit):
+        whole, frequencies = followed(fit.graph), fit.problem.data.followers
+        latest_first = sorted(fit.draws, key=lambda draw: -draw.sweep)
+        mixtures = (fit.problem.predictive(draw).mixture() for draw in latest_first)
+    else:
+        whole, frequencies = fit.corpus.counts > 0, fit.corpus.frequencies
+        mixtures = cycle(zip(fit.theta.draws, fit.phi.draws, strict=True))
+    rng = np.random.default_rng(seed)
+    order = np.random.default_rng(0).permutation(whole.shape[0])[: _MOST_CELLS // fit.num_topics]
+    enough = np.searchsorted(np.diff(whole.indptr)[order].cumsum(), _MOST_EDGES) + 1
+    readers = np.sort(order[:enough])
+    observed = whole[readers]
 
     def simulate(theta: Table, phi: Table) -> list[sparse.csr_array]:
         topics, writers = Urns(sparse.csr_array(theta.rows(readers))), TableUrns(phi)
@@ -59,17 +73,8 @@ def replicate(fit: Fit, seed: int = 0) -> Replicas:
 
         return [one() for _ in range(_FROM_EACH)]
 
-    latest_first = sorted(fit.draws, key=lambda draw: -draw.sweep)
-    mixtures = (fit.problem.predictive(draw).mixture() for draw in latest_first[:_MOST_DRAWS])
-    simulated = [replica for mixture in mixtures for replica in simulate(*mixture)]
-    return Replicas(observed, simulated, simulate(*popularity(fit.problem.data)))
-
-
-def checked_readers(fit: Fit) -> Vector:
-    """Return all readers, or in a large fit a fixed random sample of them."""
-    follows = fit.problem.data.follows
-    order = np.random.default_rng(0).permutation(len(follows))[: _MOST_CELLS // fit.num_topics]
-    return np.sort(order[: np.searchsorted(follows[order].cumsum(), _MOST_EDGES) + 1])
+    simulated = [graph for mixture in islice(mixtures, _MOST_DRAWS) for graph in simulate(*mixture)]
+    return Replicas(observed, simulated, simulate(*popularity(whole.shape[0], frequencies)))
 
 
 class Urns:

@@ -2,38 +2,44 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from retinue.archive import FilePath
 from retinue.data.atomic import atomic_write, require_writable
 from retinue.data.reading import counted
-from retinue.diagnostics.graph_report import graph_sections
+from retinue.diagnostics.graph_report import graph_sections, graph_summary
 from retinue.diagnostics.names import Names
 from retinue.diagnostics.page import render
 from retinue.diagnostics.verdict import Verdict, diagnose
+from retinue.result import Fit
+
+if TYPE_CHECKING:
+    from retinue.documents.result import DocumentFit
 
 
-def write_report(fit: Any, path: FilePath, *, test: Any = None, names: Any = None) -> Verdict:
+def write_report(
+    fit: Fit | DocumentFit, path: FilePath, *, test: Any = None, names: Any = None
+) -> Verdict:
     """Write the report of a fit as one HTML file, and return its verdict.
 
     Parameters
     ----------
     test
-        Held-out edges, as a `Graph` or anything that `read_edges` reads.
+        Held-out edges, as anything that `read_edges` reads; or documents, for `read_documents`.
     names
-        Display names of the writers: a mapping or Series from ids, or a table of ids and names.
+        Display names of writers or documents: a mapping, a Series, or a table of ids and names.
     """
     require_writable(path)
-    graph = fit.graph
-    names = Names(graph.writers, names)
-    verdict = diagnose(fit, test)
-    title = f"{fit.model.name} with {counted(fit.num_topics, 'topic')}"
-    subtitle = (
-        f"{counted(graph.num_edges, 'edge')} from {counted(graph.num_readers, 'reader')} to "
-        f"{counted(graph.num_writers, 'writer')} · {counted(len(fit.chains), 'chain')} of "
-        f"{counted(fit.run.schedule.num_sweeps, 'sweep')}"
-    )
-    page = render(title, subtitle, verdict, graph_sections(fit, verdict, names))
+    if isinstance(fit, Fit):
+        names, verdict = Names(fit.graph.writers, names), diagnose(fit, test)
+        subtitle, sections = graph_summary(fit), graph_sections(fit, verdict, names)
+    else:
+        from retinue.diagnostics.document_report import document_sections, document_summary
+
+        names, verdict = Names(fit.corpus.ids, names), diagnose(fit, test)
+        subtitle, sections = document_summary(fit), document_sections(fit, verdict, names)
+    title = f"{fit.settings['model']} with {counted(fit.num_topics, 'topic')}"
+    page = render(title, subtitle, verdict, sections)
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
     return verdict

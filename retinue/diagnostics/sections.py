@@ -70,6 +70,16 @@ def convergence_tables(table: pd.DataFrame) -> list[Listing]:
     ]
 
 
+def no_scores(parts: str, whole: str) -> Section:
+    """Return the section on held-out scores when there is no test set."""
+    how = (
+        f"No held-out {parts} were given. For these scores, split the data with train, test = "
+        f"{whole}.split(0.1) and fit the first part. Then call fit.report(path, test=test), or run "
+        "retinue report with --test FILE."
+    )
+    return Section("Held-out scores", [how])
+
+
 def settings_section(settings: Mapping[str, Any], notes: Sequence[str]) -> Section:
     """Return what was fitted, and how."""
     given = [

@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 
 from retinue.alignment import align
+from retinue.models.errors import InputError
+from retinue.result import Fit
 
 if TYPE_CHECKING:
-    from retinue.result import Fit
+    from retinue.documents.result import DocumentFit
 
 MOST_TOPICS = 20  # diagnosed one by one: ArviZ takes milliseconds for each, and a fit has thousands
 FEWEST_SWEEPS = 4  # that ArviZ will diagnose
 
 
-def to_arviz(fit: Fit, *, warmup: bool = False) -> Any:
+def to_arviz(fit: Fit | DocumentFit, *, warmup: bool = False) -> Any:
     """Return an `xarray.Dataset` with a ``draw`` for each sweep, numbered as the sweeps are.
 
     Parameters
@@ -33,6 +35,13 @@ def to_arviz(fit: Fit, *, warmup: bool = False) -> Any:
     """
     import arviz as az
 
+    if not isinstance(fit, Fit):
+        if fit.gibbs is None:
+            raise InputError(
+                f"{fit.settings['model']} is fitted by EM, which has no chains. Fit link-prior or "
+                "lda for draws, or use fit.diagnose()."
+            )
+        fit = fit.gibbs
     schedule, graph = fit.run.schedule, fit.graph
     first = 0 if warmup else schedule.num_warmup
     values = {

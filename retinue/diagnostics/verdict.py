@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,10 @@ from retinue.data.reading import counted
 from retinue.diagnostics import progress
 from retinue.diagnostics.held_out import LIST_LENGTH, Scores, held_out_scores
 from retinue.diagnostics.traces import convergence, to_arviz
+from retinue.result import Fit
 
 if TYPE_CHECKING:
-    from retinue.result import Fit
+    from retinue.documents.result import DocumentFit
 
 FEWEST_SWEEPS = 10  # after warm-up
 MOST_DRIFT = 0.04  # nats an edge for each doubling of sweeps
@@ -69,12 +70,48 @@ class Verdict:
         return f"<p><b>{escape(self.headline)}</b> {escape(self.advice)}</p><ul>{reasons}</ul>"
 
 
-def diagnose(fit: Fit, test: Any = None) -> Verdict:
-    """Judge whether a fit has run long enough, and whether its chains agree.
+def diagnose(fit: Fit | DocumentFit, test: Any = None) -> Verdict:
+    """Judge whether a fit has run long enough, and whether its chains or restarts agree.
 
-    With ``test``, held-out edges, the verdict also says whether it predicts better than popularity.
+    With held-out data as ``test``, the verdict also says whether the fit beats a baseline.
     """
+    if not isinstance(fit, Fit):
+        from retinue.diagnostics.document_verdict import diagnose_documents
+
+        return diagnose_documents(fit, test)
     scores = None if test is None else held_out_scores(fit, test)
+    verdict = judge_chains(fit, "edge")
+    if verdict.status == "different modes" and scores is None:
+        hint = "To learn how well the average predicts, give held-out edges."
+        return replace(verdict, advice=f"{verdict.advice} {hint}")
+    if verdict.status == "different modes" and scores and scores.beats_baseline:
+        headline = "The chains found different modes, and their average predicts well."
+        verdict = replace(verdict, headline=headline)
+    return with_scores(verdict, scores)
+
+
+def with_scores(verdict: Verdict, scores: Scores | None) -> Verdict:
+    """Add held-out scores to a verdict, and say so at the top if they are poor."""
+    if scores is None:
+        return verdict
+    ours, theirs = scores.table.to_dict("records")
+    baseline, recall = scores.table.index[1], f"recall@{LIST_LENGTH}"
+    reason = f"Held-out perplexity is {ours['perplexity']:,.0f}"
+    reason += f" against {theirs['perplexity']:,.0f} for {baseline} alone"
+    if recall in ours:
+        reason += f", and {recall} is {ours[recall]:.3f} against {theirs[recall]:.3f}"
+    verdict = replace(verdict, reasons=(*verdict.reasons, f"{reason}."), scores=scores)
+    if scores.beats_baseline:
+        return verdict
+    headline = f"{verdict.headline} The fit predicts no better than {baseline} alone."
+    advice = "Try another number of topics or another model."
+    if verdict.status in ("run longer", "cannot tell"):
+        advice = f"{verdict.advice} If the scores stay poor, {advice.lower()}"
+    return replace(verdict, headline=headline, advice=advice)
+
+
+def judge_chains(fit: Fit, unit: str) -> Verdict:
+    """Return the verdict on the chains alone. ``unit`` is the word for what carries a label."""
     table = convergence(to_arviz(fit))
     # One of dozens of R-hats passes any limit by chance, so each kind is judged by its median.
     r_hats = table.groupby("quantity", sort=False)["r_hat"].median().dropna().to_dict()
@@ -87,18 +124,19 @@ def diagnose(fit: Fit, test: Any = None) -> Verdict:
         "r_hat": max((r_hats[name] for name in _DECISIVE if name in r_hats), default=np.nan),
     }
     status, headline, advice = _decide(fit, figures)
-    reasons = [*_on_drift(figures), *_on_topics(fit, figures), *_on_r_hats(r_hats)]
-    if scores is not None:
-        ours, baseline = scores.table["perplexity"]
-        reasons.append(_on_scores(scores))
-        if ours >= 0.99 * baseline:
-            headline += " It predicts no better than popularity alone."
-            advice += " Try another number of topics or another model before you use its lists."
-        elif status == "different modes":
-            headline = "The chains found different modes, and their average predicts well."
-    elif status == "different modes":
-        advice += " To learn how well the average predicts, give held-out edges."
-    return Verdict(status, headline, advice, tuple(reasons), figures, table, scores)
+    reasons = _on_drift(figures, unit)
+    if len(fit.chains) > 1 and fit.num_topics > 1:
+        reasons += [_on_overlap(figures, unit), on_recurrence(fit, "chains", unit)]
+    return Verdict(status, headline, advice, (*reasons, *_on_r_hats(r_hats)), figures, table)
+
+
+def on_recurrence(fit: Fit | DocumentFit, runs: str, unit: str) -> str:
+    """Say how many topics recur."""
+    recurring = fit.stability >= RECURS
+    return (
+        f"Topics that recur across {runs} (stability {RECURS} or more): {recurring.sum():,} of "
+        f"{fit.num_topics:,}, holding {fit.sizes[recurring].sum():.0%} of the {unit}s."
+    )
 
 
 def _decide(fit: Fit, figures: dict[str, float]) -> tuple[str, str, str]:
@@ -106,7 +144,7 @@ def _decide(fit: Fit, figures: dict[str, float]) -> tuple[str, str, str]:
     longer = f"Go on to {max(2 * sweeps, 100):,} sweeps with --resume and --sweeps."
     short, drifting = sweeps - warmup < FEWEST_SWEEPS, _drifting(figures)
     if fit.num_topics == 1 and not fit.model.has_path:
-        advice = "Every reader gets the same list. Fit more topics to tell them apart."
+        advice = "Its one topic is the overall frequencies. Fit more topics to find any groups."
         return "converged", "With one topic there are no labels to sample.", advice
     if len(fit.chains) == 1:
         advice = "Fit four chains or more: one can look settled in a mode that others would leave."
@@ -123,7 +161,7 @@ def _decide(fit: Fit, figures: dict[str, float]) -> tuple[str, str, str]:
             "different modes",
             "The chains found different modes, so rely on their average.",
             "Predictions already average over the chains, and will gain little from more sweeps: "
-            "add chains to improve them. Quote only the topics that recur.",
+            "add chains to improve them. Trust a topic as far as it recurs.",
         )
     if not figures["r_hat"] > MOST_R_HAT:
         return "converged", "The chains have converged.", "Use the topics and the predictions."
@@ -138,46 +176,34 @@ def _drifting(figures: dict[str, float]) -> bool:
     return abs(figures["drift"]) > max(MOST_DRIFT, 2 * figures["drift_error"])
 
 
-def _on_drift(figures: dict[str, float]) -> list[str]:
+def _on_drift(figures: dict[str, float], unit: str) -> list[str]:
     drift = figures["drift"]
     if np.isnan(drift):
         return []
     noisy = abs(drift) > MOST_DRIFT and not _drifting(figures)
     return [
-        f"The fit to the training edges {'loses' if drift < 0 else 'gains'} {abs(drift):.3f} nats "
-        f"an edge for each doubling of sweeps; under {MOST_DRIFT} counts as settled"
+        f"The fit to the training {unit}s {'loses' if drift < 0 else 'gains'} {abs(drift):.3f} nats "
+        f"per {unit} for each doubling of sweeps; under {MOST_DRIFT} counts as settled"
         + (", and so does a change within the chains' noise, as here." if noisy else ".")
     ]
 
 
-def _on_topics(fit: Fit, figures: dict[str, float]) -> list[str]:
-    if len(fit.chains) == 1 or fit.num_topics == 1:
-        return []
-    recurring = fit.stability >= RECURS
+def _on_overlap(figures: dict[str, float], unit: str) -> str:
     between, within = figures["overlap_between"], figures["overlap_within"]
     own = "" if np.isnan(within) else f", and {within:.0%} between one chain's first and last draws"
-    return [
-        f"Matched topics share {between:.0%} of their edges between chains{own}.",
-        f"{recurring.sum():,} of {fit.num_topics:,} topics recur across chains (stability {RECURS} "
-        f"or more). They hold {fit.sizes[recurring].sum():.0%} of the edges.",
-    ]
+    return f"Matched topics share {between:.0%} of their {unit}s between chains{own}."
 
 
 def _on_r_hats(r_hats: dict[str, float]) -> list[str]:
     decisive = [
         f"{r_hats[name]:.2f} for {words}" for name, words in _DECISIVE.items() if name in r_hats
     ]
-    slow = [f"{n} ({r:.2f})" for n, r in r_hats.items() if n not in _DECISIVE and r > MOST_R_HAT]
+    slow = [
+        f"{name.removesuffix('_total')} ({value:.2f})"
+        for name, value in r_hats.items()
+        if name not in _DECISIVE and value > MOST_R_HAT
+    ]
     if not decisive:
         return []
     sentence = f"R-hat is {', '.join(decisive)}; up to {MOST_R_HAT} counts as mixed."
     return [sentence + (f" Do not quote the learned {' or '.join(slow)}." if slow else "")]
-
-
-def _on_scores(scores: Scores) -> str:
-    ours, baseline = scores.table.to_dict("records")
-    recall = f"recall@{LIST_LENGTH}"
-    return (
-        f"Held-out perplexity is {ours['perplexity']:,.0f} against {baseline['perplexity']:,.0f} "
-        f"for popularity alone, and {recall} is {ours[recall]:.3f} against {baseline[recall]:.3f}."
-    )
