@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from retinue.inference.draws import Chain, Draw, Schedule
-from retinue.inference.sweep import Kernel, State
+from retinue.inference.sweep import Kernel
 from retinue.inference.watch import Watch
 from retinue.models.conditional import Prior
 from retinue.models.counts import Data, Tally, Vector
@@ -20,10 +20,21 @@ from retinue.models.model import Clock, Model
 LEG = 10
 
 
+class Sweeper(Protocol):
+    """What a chain asks of a kernel. `Kernel` says what each method does."""
+
+    def state(self, labels: Vector, recycled: Any = ..., /) -> Any: ...
+    def sweep(
+        self, key: Vector, state: Any, prior: Prior, pause: Callable[[], None] = ..., /
+    ) -> tuple[Any, float]: ...
+    def labels(self, state: Any, edges: Vector = ..., /) -> Vector: ...
+    def totals(self, state: Any, /) -> Vector: ...
+
+
 class Position(NamedTuple):
     """Where a chain stands. The log joint is NaN for a sampler that has none."""
 
-    state: State
+    state: Any
     prior: Prior
     log_joint: float
 
@@ -31,12 +42,20 @@ class Position(NamedTuple):
 class Sampler:
     """A model's Gibbs sampler on one graph. It holds no state, so chains in threads share it.
 
-    ``data`` has been through ``model.weigh``, and ``prior`` is ``model.prior(data)``.
+    ``data`` has been through ``model.weigh``, and ``prior`` is ``model.prior(data)``. Only the
+    default, sequential ``kernel`` can follow the log joint from one label to the next.
     """
 
-    def __init__(self, model: Model, data: Data, prior: Prior) -> None:
+    def __init__(
+        self, model: Model, data: Data, prior: Prior, kernel: Sweeper | None = None
+    ) -> None:
         self.model, self.data, self.prior = model, data, prior
-        self.kernel = Kernel(model.conditional(), data, prior, model.has_path)
+        self.kernel: Sweeper = kernel or Kernel(model.conditional(), data, prior, model.has_path)
+        self._has_joint = model.exact and kernel is None
+
+    def tally(self, state: Any) -> Tally:
+        """Return the counts that hyperparameters are learned from."""
+        return Tally(self.data, self.kernel.labels(state))
 
     def start(self, rng: np.random.Generator) -> Draw:
         """Return where a new chain starts."""
@@ -59,7 +78,7 @@ class Sampler:
         """Update the hyperparameters if it is their turn, then resample every label."""
         state, prior, log_joint = position
         if self.model.learned:
-            tally = Tally(self.data, self.kernel.labels(state))
+            tally = self.tally(state)
             if update := self.model.learn(rng, tally, prior, clock):
                 prior = self.model.settle(self.data, prior, update.values)
                 known = update.gain is not None
@@ -90,7 +109,7 @@ class Sampler:
         }
         for name, value in self._learned(position.prior).items():
             row[f"{name}_total" if value.ndim else name] = value.sum()
-        return {**row, "log_joint": position.log_joint} if self.model.exact else row
+        return {**row, "log_joint": position.log_joint} if self._has_joint else row
 
     def run(
         self,
@@ -134,7 +153,7 @@ class Sampler:
         return {name: np.array(getattr(prior, name), float) for name in self.model.learned}
 
     def _log_joint(self, tally: Tally, prior: Prior) -> float:
-        return self.model.log_joint(tally, prior) if self.model.exact else np.nan
+        return self.model.log_joint(tally, prior) if self._has_joint else np.nan
 
 
 def _extended(rows: Vector, length: int) -> Vector:

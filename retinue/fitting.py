@@ -16,7 +16,7 @@ from retinue.defaults import usual_settings
 from retinue.inference.draws import Schedule
 from retinue.inference.threads import available_cores
 from retinue.inference.watch import choose_pairs, likely_pairs
-from retinue.limits import MAX_EDGES, MAX_TOPICS, require_count
+from retinue.limits import MAX_SHARDS, MAX_TOPICS, require_count, require_size
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 from retinue.models.model import Model
@@ -36,6 +36,7 @@ def fit(
     num_draws: int | None = None,
     seed: int | None = None,
     cores: int | None = None,
+    shards: int | None = None,
     progress: bool | None = None,
     watch: Any = None,
     checkpoint: FilePath | None = None,
@@ -61,7 +62,9 @@ def fit(
     seed
         0 by default. The same seed gives the same fit on any number of cores.
     cores
-        How many chains run at once. By default, as many as there are cores.
+        How many cores to use. By default, all.
+    shards
+        How many cores each chain runs on: 1 by default. More make the sampler approximate.
     progress
         Whether to show a progress bar. By default, in a terminal or a notebook.
     watch
@@ -75,43 +78,29 @@ def fit(
     **settings
         The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``.
     """
+    options = {
+        "num_chains": num_chains,
+        "num_sweeps": num_sweeps,
+        "num_warmup": num_warmup,
+        "num_draws": num_draws,
+        "seed": seed,
+        "cores": cores,
+        "shards": shards,
+        "progress": progress,
+        "watch": watch,
+        "checkpoint": checkpoint,
+        "resume": resume,
+    }
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     if is_documents(graph, model, settings):
         from retinue.documents.fitting import fit_documents
 
-        given = {
-            "num_topics": num_topics,
-            "num_chains": num_chains,
-            "num_sweeps": num_sweeps,
-            "num_warmup": num_warmup,
-            "num_draws": num_draws,
-            "seed": seed,
-            "cores": cores,
-            "progress": progress,
-            "watch": watch,
-            "checkpoint": checkpoint,
-            "resume": resume,
-        }
-        return fit_documents(
-            graph, model, **{k: v for k, v in given.items() if v is not None}, **settings
-        )
+        given |= {} if num_topics is None else {"num_topics": num_topics}
+        return fit_documents(graph, model, **given, **settings)
     if num_topics == "auto":
         from retinue.tuning import fit_auto
 
-        given = {
-            "num_chains": num_chains,
-            "num_sweeps": num_sweeps,
-            "num_warmup": num_warmup,
-            "num_draws": num_draws,
-            "seed": seed,
-            "cores": cores,
-            "progress": progress,
-            "watch": watch,
-            "checkpoint": checkpoint,
-            "resume": resume,
-        }
-        return fit_auto(
-            as_graph(graph), model, **{k: v for k, v in given.items() if v is not None}, **settings
-        )
+        return fit_auto(as_graph(graph), model, **given, **settings)
     cores = available_cores() if cores is None else require_count("cores", cores)
     if checkpoint is not None:
         require_writable(checkpoint)
@@ -141,16 +130,14 @@ def fit(
     num_topics = choose("num_topics", num_topics, usual["num_topics"], high=MAX_TOPICS)
     model = _model(model, settings, earlier)
 
+    shards = choose("shards", shards, 1, high=min(MAX_SHARDS, graph.num_writers))
+    require_size(graph.num_edges, shards)
     problem = Problem(graph, model, num_topics)
-    if problem.graph.num_edges > MAX_EDGES:
-        raise InputError(
-            f"A fit takes at most {MAX_EDGES:,} edges, not {problem.graph.num_edges:,}."
-        )
 
     # JAX is imported only now, so that its memory does not add to the peak of reading.
     from retinue.sampling import finish, require_same
 
-    run = Run(problem, seed, schedule, _watched(problem, watch), chains)
+    run = Run(problem, seed, schedule, _watched(problem, watch), chains, shards)
     if earlier is not None:
         require_same(earlier, run)
     elif checkpoint is not None and Path(checkpoint).expanduser().exists():
@@ -159,7 +146,7 @@ def fit(
             require_same(found, run)
             earlier = found if found.schedule == schedule else None
     if earlier is not None:
-        run = replace(run, watched=earlier.watched, chains=earlier.chains)
+        run = replace(run, watched=earlier.watched, chains=earlier.chains, search=earlier.search)
     return Fit(finish(run, cores, progress, checkpoint))
 
 

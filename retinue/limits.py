@@ -9,7 +9,9 @@ from typing import Any
 from retinue.models.errors import InputError
 
 MAX_TOPICS = 50_000  # labels have 16 bits
-MAX_EDGES = 400_000_000  # the writers' lists take up to five words an edge, addressed in 31 bits
+MAX_EDGES = 2_000_000_000  # edges are numbered in 31 bits
+MAX_SHARD_EDGES = 400_000_000  # lists take up to five words an edge, also addressed in 31 bits
+MAX_SHARDS = 256  # a sweep is the square of this many calls of the kernel
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -18,6 +20,15 @@ def require_count(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) ->
     if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
     return int(value)
+
+
+def require_size(num_edges: int, shards: int) -> None:
+    """Refuse a graph with more edges than the kernel can number."""
+    if num_edges > min(MAX_EDGES, shards * MAX_SHARD_EDGES):
+        raise InputError(
+            f"A fit takes at most {MAX_SHARD_EDGES:,} edges a shard and {MAX_EDGES:,} in all, not "
+            f"{num_edges:,}. Give more shards, or fewer edges."
+        )
 
 
 def require_memory(needs: dict[str, float]) -> None:

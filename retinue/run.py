@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -55,6 +55,8 @@ class Run:
     """Everything that a fit file holds. A chain that has not begun is None.
 
     ``watched`` has a row for each pair of a reader and a writer whose chance is traced.
+    ``shards`` and ``device`` choose the sampler. ``search`` is plain JSON: what was tried, if the
+    settings were chosen automatically.
     """
 
     problem: Problem
@@ -62,6 +64,9 @@ class Run:
     schedule: Schedule
     watched: Vector
     chains: tuple[Chain | None, ...]
+    shards: int = 1
+    device: str = "cpu"
+    search: Mapping[str, Any] | None = None
 
     @property
     def sweeps_done(self) -> int:
@@ -83,7 +88,27 @@ class Run:
             "num_chains": len(self.chains),
             **self.schedule._asdict(),
             "seed": self.seed,
+            **self._sampler_choices,
         }
+
+    @property
+    def note(self) -> str:
+        """How the sampler that ran relates to the declared model."""
+        model = self.problem.model
+        if self.device == "gpu":
+            return "The sampler is exact and uncollapsed: it draws theta and phi, then all labels."
+        if self.shards == 1:
+            return model.note
+        late = (
+            f"This fit is approximate: its {self.shards} shards saw each other's changes to the "
+            f"topics' sizes only {self.shards} times a sweep."
+        )
+        return late if model.exact else f"{model.note} {late}"
+
+    @property
+    def _sampler_choices(self) -> dict[str, Any]:
+        chosen = {"shards": self.shards, "device": self.device}
+        return {name: value for name, value in chosen.items() if value != getattr(Run, name)}
 
     def to_archive(self) -> tuple[dict[str, Any], Arrays]:
         """Return the header and the arrays of a fit file."""
@@ -91,25 +116,18 @@ class Run:
         large = {name: v for name, v in model.settings.items() if isinstance(v, np.ndarray)}
         arrays = {"watched": self.watched, **inside("settings", large)}
         arrays |= inside("graph", self.problem.graph.to_arrays())
-        chains = []
-        for index, chain in enumerate(self.chains):
-            chains.append(
-                chain and {"latest": chain.latest.sweep, "kept": [d.sweep for d in chain.draws]}
-            )
-            if chain:
-                arrays |= inside(f"chain{index}/trace", chain.trace)
-                for draw in (*chain.draws, chain.latest):
-                    values = {"labels": draw.labels, **inside("learned", draw.learned)}
-                    arrays |= inside(f"chain{index}/sweep{draw.sweep}", values)
+        chains, chain_arrays = pack_chains(self.chains)
         header = {
             "model": model.name,
             "settings": {name: v for name, v in model.settings.items() if name not in large},
             "num_topics": self.problem.num_topics,
             "seed": self.seed,
             "schedule": self.schedule._asdict(),
+            **self._sampler_choices,
+            **({} if self.search is None else {"search": self.search}),
             "chains": chains,
         }
-        return header, arrays
+        return header, arrays | chain_arrays
 
     @classmethod
     def from_archive(
@@ -121,31 +139,46 @@ class Run:
         problem = Problem(
             graph, _model(header["model"], settings, model), int(header["num_topics"])
         )
+        chains = unpack_chains(problem, header["chains"], arrays)
+        chosen = {name: header[name] for name in ("shards", "device", "search") if name in header}
+        schedule = Schedule(**header["schedule"])
+        return cls(problem, header["seed"], schedule, arrays["watched"], chains, **chosen)
 
-        def draw(arrays: Arrays, sweep: int) -> Draw:
-            labels, learned = arrays[f"sweep{sweep}/labels"], under(f"sweep{sweep}/learned", arrays)
-            highest = problem.num_topics - (not problem.model.has_path)
-            if (
-                labels.shape != (graph.num_edges,)
-                or labels.dtype.kind != "u"
-                or labels.max() > highest
-            ):
-                raise ValueError("its labels do not fit its graph")
-            if set(learned) != set(problem.model.learned):
-                raise ValueError("its hyperparameters do not fit its model")
-            return Draw(sweep, labels, learned)
 
-        def chain(arrays: Arrays, sweeps: Mapping[str, Any]) -> Chain:
-            draws = tuple(draw(arrays, sweep) for sweep in sweeps["kept"])
-            return Chain(draw(arrays, sweeps["latest"]), draws, under("trace", arrays))
-
-        chains = tuple(
-            sweeps and chain(under(f"chain{index}", arrays), sweeps)
-            for index, sweeps in enumerate(header["chains"])
+def pack_chains(chains: Sequence[Chain | None]) -> tuple[list[Any], dict[str, Any]]:
+    """Return the sweeps at which each chain has draws, and all of their arrays by name."""
+    sweeps, arrays = [], dict[str, Any]()
+    for index, chain in enumerate(chains):
+        sweeps.append(
+            chain and {"latest": chain.latest.sweep, "kept": [d.sweep for d in chain.draws]}
         )
-        return cls(
-            problem, header["seed"], Schedule(**header["schedule"]), arrays["watched"], chains
-        )
+        if chain:
+            arrays |= inside(f"chain{index}/trace", chain.trace)
+            for draw in (*chain.draws, chain.latest):
+                values = {"labels": draw.labels, **inside("learned", draw.learned)}
+                arrays |= inside(f"chain{index}/sweep{draw.sweep}", values)
+    return sweeps, arrays
+
+
+def unpack_chains(problem: Problem, sweeps: list[Any], arrays: Arrays) -> tuple[Chain | None, ...]:
+    """Undo `pack_chains`, raising an error unless the chains fit ``problem``."""
+    num_edges, highest = problem.graph.num_edges, problem.num_topics - (not problem.model.has_path)
+
+    def draw(arrays: Arrays, sweep: int) -> Draw:
+        labels, learned = arrays[f"sweep{sweep}/labels"], under(f"sweep{sweep}/learned", arrays)
+        if labels.shape != (num_edges,) or labels.dtype.kind != "u" or labels.max() > highest:
+            raise ValueError("its labels do not fit its graph")
+        if set(learned) != set(problem.model.learned):
+            raise ValueError("its hyperparameters do not fit its model")
+        return Draw(sweep, labels, learned)
+
+    def chain(arrays: Arrays, own: Mapping[str, Any]) -> Chain:
+        draws = tuple(draw(arrays, sweep) for sweep in own["kept"])
+        return Chain(draw(arrays, own["latest"]), draws, under("trace", arrays))
+
+    return tuple(
+        own and chain(under(f"chain{index}", arrays), own) for index, own in enumerate(sweeps)
+    )
 
 
 def _model(name: str, settings: dict[str, Any], own: type[Model] | Model | None) -> Model:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,8 @@ from tqdm.auto import tqdm
 
 from retinue.archive import FilePath, write_archive
 from retinue.inference.chain import Sampler
+from retinue.inference.peers import Peers
+from retinue.inference.sharded import ShardedKernel, ShardedSampler
 from retinue.inference.threads import run_chains
 from retinue.inference.watch import Watch
 from retinue.limits import require_memory
@@ -32,7 +35,8 @@ class Interrupted(KeyboardInterrupt):
 def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | None) -> Run:
     """Run every chain to the end of the schedule."""
     problem, wanted = run.problem, len(run.chains) * run.schedule.num_sweeps
-    cores = min(cores, len(run.chains))
+    pool = ThreadPoolExecutor(cores, "retinue-shard")
+    cores = min(-(-cores // run.shards), len(run.chains))
     require_memory(memory_needs(run, cores))
     bar = tqdm(
         total=wanted,
@@ -44,7 +48,7 @@ def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | N
     )
     due, saved = time.monotonic() + CHECKPOINT_SECONDS, run.sweeps_done
     try:
-        sampler = Sampler(problem.model, problem.data, problem.prior)
+        sampler = _sampler(run, Peers(), pool)
         watch = Watch(problem.model, problem.data, run.watched)
         with closing(run_chains(sampler, run.seed, run.chains, run.schedule, watch, cores)) as news:
             for chains, sweeps in news:
@@ -69,7 +73,15 @@ def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | N
         ) from None
     finally:
         bar.close()
+        pool.shutdown(cancel_futures=True)
     return run
+
+
+def _sampler(run: Run, peers: Peers, pool: Executor) -> Sampler:
+    subject = run.problem.model, run.problem.data, run.problem.prior
+    if run.shards > 1:
+        return ShardedSampler(*subject, ShardedKernel(*subject, run.shards, peers, pool))
+    return Sampler(*subject)
 
 
 def require_same(earlier: Run, run: Run) -> None:
@@ -79,7 +91,9 @@ def require_same(earlier: Run, run: Run) -> None:
             f"Cannot resume: the earlier run is of {earlier.problem.graph}, whose edges differ "
             "from these. Give the same file and reading options, or start a new fit."
         )
-    before, now = earlier.settings, run.settings
+    before, now = (
+        {**each.settings, "shards": each.shards, "device": each.device} for each in (earlier, run)
+    )
     if now["num_sweeps"] > before["num_sweeps"]:
         before |= run.schedule._asdict()
     for name in before:

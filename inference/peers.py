@@ -1,0 +1,27 @@
+"""What processes that work on one fit ask of each other, as one that is alone answers it."""
+
+from __future__ import annotations
+
+from retinue.models.counts import Vector
+
+
+class Peers:
+    """A ring of one process. Every process must make the same calls in the same order."""
+
+    index, count = 0, 1
+
+    def add(self, array: Vector) -> Vector:
+        """Return the sum of every process's array of integers."""
+        return array
+
+    def gather(self, array: Vector) -> list[Vector]:
+        """Return every process's vector, which may differ in length."""
+        return [array]
+
+    def shift(self, array: Vector) -> Vector:
+        """Hand an array to the process before this one, and return that of the one after."""
+        return array
+
+    def keep(self, array: Vector) -> Vector:
+        """Return an array over all the edges, stored as suits one that is seldom read."""
+        return array

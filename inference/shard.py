@@ -1,0 +1,137 @@
+"""One shard of a graph: the edges to some of the writers, resampled a block of readers at a time.
+
+A shard is an ordinary `Kernel` on its own edges, so n_kw never leaves it. To count n_rk it needs
+the labels of all the edges of a block, which are written into spare room behind its own.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from retinue.inference.native import on_cpu, round_up, write
+from retinue.inference.sweep import Kernel, State, _compiled_sweep
+from retinue.models.conditional import Prior, Values
+from retinue.models.counts import Data, Vector, starts
+from retinue.models.model import Model
+
+
+class Cuts(NamedTuple):
+    """The first reader and the first edge of each block, with the ends last; each writer's shard."""
+
+    readers: Vector
+    edges: Vector
+    owner: Vector
+
+    @classmethod
+    def of(cls, data: Data, number: int) -> Cuts:
+        """Cut a graph both ways into parts with about as many edges each."""
+        first_edge = starts(data.follows)
+        readers = np.searchsorted(first_edge, np.linspace(0, data.num_edges, number + 1))
+        readers[-1] = data.num_readers
+        # An edge to a celebrity takes longer, so all shards are dealt writers of every size.
+        there_and_back = np.r_[:number, number - 1 : -1 : -1].astype(np.min_scalar_type(number))
+        owner = np.empty(data.num_writers, there_and_back.dtype)
+        turns = np.tile(there_and_back, data.num_writers // (2 * number) + 1)
+        owner[np.argsort(-data.followers, kind="stable")] = turns[: data.num_writers]
+        return cls(readers, first_edge[readers], owner)
+
+    @property
+    def room(self) -> int:
+        """The length to which every block's labels are padded."""
+        return round_up(np.diff(self.edges).max())
+
+
+class Parcel(NamedTuple):
+    """What goes from shard to shard: a block's labels, and its amounts if edges have weights."""
+
+    labels: Vector
+    amounts: Vector | None
+
+
+class _Cell(NamedTuple):
+    """A shard's edges in one block: where they are in each, and the block's readers."""
+
+    own: slice
+    places: Vector
+    first_edge: Array
+    span: tuple[Array, Array]
+    reader_values: Values
+
+
+class Shard:
+    """Shard number ``index``. It holds no state, so chains in threads share it."""
+
+    def __init__(self, model: Model, data: Data, prior: Prior, cuts: Cuts, index: int) -> None:
+        self.index, self._cuts, mine = index, cuts, cuts.owner == index
+        places = [
+            np.flatnonzero(mine[data.writer[start:end]]).astype(np.int32)
+            for start, end in pairwise(cuts.edges)
+        ]
+        edges = np.concatenate([at + start for at, start in zip(places, cuts.edges, strict=False)])
+        part, prior = edges_of(data, edges), prior.at(writer=mine, edge=edges)
+        code = np.cumsum(mine, dtype=np.int32) - 1
+        self.data = replace(part, writer=code[part.writer], num_writers=int(code[-1]) + 1)
+        del edges, part, code
+        self.kernel = Kernel(model.conditional(), self.data, prior, model.has_path)
+        self._length = round_up(self.data.num_edges + cuts.room)
+        num_readers = round_up(np.diff(cuts.readers).max())
+        self._sweep = _compiled_sweep(model.conditional(), self.kernel.shape, num_readers)  # type: ignore[arg-type]
+
+        whole, own = starts(data.follows), starts(self.data.follows).astype(np.uint32)
+        constants = self.kernel.arguments(np.zeros(2, np.uint32), prior)[0][-1].reader
+        self._cells = []
+        for at, (first, end) in zip(places, pairwise(cuts.readers), strict=True):
+            # Those past the block's end are readers with no edges.
+            readers = np.minimum(first + np.arange(num_readers + 1), end)
+            behind = (whole[readers] - whole[first]).astype(np.uint32) + self.data.num_edges
+            values = {n: np.asarray(v).take(readers, 0, mode="clip") for n, v in constants.items()}
+            arrays = on_cpu((behind, (own[readers[:-1]], own[readers[1:]]), values))
+            self._cells.append(_Cell(slice(own[first], own[end]), at, *arrays))
+
+    def state(self, labels: Vector, recycled: State | None) -> State:
+        """Count this shard's part of a labelling of the whole graph."""
+        cells = zip(self._cells, self._cuts.edges, strict=False)
+        own = np.concatenate([labels[start:].take(cell.places) for cell, start in cells])
+        state = self.kernel.state(own, recycled)
+        return state._replace(labels=_lengthened(state.labels, self._length))
+
+    def visit(
+        self, key: Vector, state: State, prior: Prior, totals: Vector, block: int, parcel: Parcel
+    ) -> tuple[State, float]:
+        """Resample this shard's edges in one block, and write their labels into its parcel."""
+        cell, behind = self._cells[block], np.uint32(self.data.num_edges)
+        _, first_reader, layout, given = self.kernel.arguments(key, prior)[0]
+        layout = layout._replace(first_edge=cell.first_edge, span=cell.span)
+        if parcel.amounts is not None:
+            amounts = _lengthened(layout.amounts, self._length)
+            layout = layout._replace(amounts=_overwrite(amounts, behind, parcel.amounts))
+        state = state._replace(
+            labels=_overwrite(state.labels, behind, parcel.labels),
+            totals=_overwrite(state.totals, np.uint32(0), totals),
+        )
+        given = given._replace(reader=cell.reader_values)
+        state, gains, _ = self._sweep(state, key, first_reader, layout, given)
+        parcel.labels[cell.places] = np.asarray(state.labels)[cell.own]
+        return state, float(np.asarray(gains).sum())
+
+
+def edges_of(data: Data, edges: Vector | slice) -> Data:
+    """Return some of the edges, with the codes that they have in the whole graph."""
+    weight = None if data.weight is None else data.weight[edges]
+    return replace(data, reader=data.reader[edges], writer=data.writer[edges], weight=weight)
+
+
+_overwrite = jax.jit(write, donate_argnums=0)
+
+
+@partial(jax.jit, static_argnums=1)
+def _lengthened(array: Array, length: int) -> Array:
+    return jnp.pad(array, (0, max(length - len(array), 0)))

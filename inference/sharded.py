@@ -1,0 +1,179 @@
+"""One chain on several cores or processes, as in Yan, Xu and Qi (2009).
+
+Writers are dealt to N shards and readers cut into N blocks. A sweep is N rounds, in which shard s
+resamples its edges in block (s + round) mod N and hands the block's labels on. No two shards share
+a reader or a writer within a round, so n_rk and n_kw are exact. Only the totals n_k are stale:
+each shard sees its own changes at once, and the others' at the end of the round.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from retinue.inference.chain import Sampler
+from retinue.inference.peers import Peers
+from retinue.inference.shard import Cuts, Parcel, Shard, edges_of
+from retinue.inference.sweep import State
+from retinue.models.conditional import Prior
+from retinue.models.counts import Data, Tally, Vector
+from retinue.models.dirichlet import Seats
+from retinue.models.model import Model
+
+
+class Pieces(NamedTuple):
+    """This process's shards, the blocks of the same numbers, and n_k. A sweep overwrites them."""
+
+    states: list[State]
+    parcels: list[Parcel]
+    totals: Vector
+
+
+class ShardedKernel:
+    """Stands in for `Kernel`. The result depends on the shards, and not on who runs them.
+
+    Each of ``peers`` takes an equal run of the shards, and works on them in ``pool``.
+    """
+
+    def __init__(
+        self, model: Model, data: Data, prior: Prior, num_shards: int, peers: Peers, pool: Executor
+    ) -> None:
+        self.data, self.peers, self.map = data, peers, pool.map
+        self._num_shards, self._cuts = num_shards, Cuts.of(data, num_shards)
+        each = num_shards // peers.count
+        numbers = range(peers.index * each, (peers.index + 1) * each)
+        self.shards = list(self.map(partial(Shard, model, data, prior, self._cuts), numbers))
+        self._edges = [slice(*self._cuts.edges[number : number + 2]) for number in numbers]
+        self._amounts = [
+            None if data.weight is None else self._padded(data.weight[edges] / data.unit, np.int32)
+            for edges in self._edges
+        ]
+
+    def state(self, labels: Vector, recycled: Pieces | None = None) -> Pieces:
+        """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
+        old = recycled.states if recycled else [None] * len(self.shards)
+        states = list(self.map(lambda shard, old: shard.state(labels, old), self.shards, old))
+        parcels = [
+            Parcel(self._padded(labels[edges], self.data.label_type), amounts)
+            for edges, amounts in zip(self._edges, self._amounts, strict=True)
+        ]
+        totals = np.sum([np.asarray(state.totals) for state in states], axis=0, dtype=np.int32)
+        return Pieces(states, parcels, self.peers.add(totals))
+
+    def sweep(
+        self, key: Vector, state: Pieces, prior: Prior, pause: Callable[[], None] = lambda: None
+    ) -> tuple[Pieces, float]:
+        """Resample every label once. Beside the state is 0, or NaN if a weight was unsound."""
+        keys = np.random.default_rng(key).integers(0, 2**32, (self._num_shards, 2), np.uint32)
+
+        def visit(turn: int, totals: Vector, shard: Shard, own: State, parcel: Parcel) -> _Visit:
+            block = (shard.index + turn) % self._num_shards
+            own, gain = shard.visit(keys[shard.index], own, prior, totals, block, parcel)
+            return _Visit(own, np.append(np.asarray(own.totals) - totals, np.isnan(gain)))
+
+        states, parcels, totals = state
+        for turn in range(self._num_shards):
+            pause()
+            visits = list(self.map(partial(visit, turn, totals), self.shards, states, parcels))
+            news = self.peers.add(np.sum([each.news for each in visits], axis=0, dtype=np.int32))
+            states, totals = [each.state for each in visits], totals + news[:-1]
+            if news[-1]:
+                return Pieces(states, parcels, totals), np.nan
+            labels, amounts = parcels[0]
+            labels = self.peers.shift(labels)
+            amounts = None if amounts is None else self.peers.shift(amounts)
+            parcels = [*parcels[1:], Parcel(labels, amounts)]
+        return Pieces(states, parcels, totals), 0.0
+
+    def labels(self, state: Pieces, edges: Vector | None = None) -> Vector:
+        """Return a copy of the labels, or of some of them, on every process."""
+        if edges is None:
+            own = np.concatenate([tally.labels for tally in self.by_block(state)])
+            return self.peers.keep(np.concatenate(self.peers.gather(own)))
+        found = np.zeros(len(edges), np.int32)
+        for run, parcel in zip(self._edges, state.parcels, strict=True):
+            here = (run.start <= edges) & (edges < run.stop)
+            found[here] = parcel.labels[edges[here] - run.start]
+        return self.peers.add(found)
+
+    def totals(self, state: Pieces) -> Vector:
+        """Return n_k, with the popularity path's count last."""
+        return state.totals[: self.data.num_topics + 1] * self.data.unit
+
+    def by_block(self, state: Pieces) -> list[Tally]:
+        """Return the counts of this process's blocks, which are complete for their readers."""
+        pairs = zip(self._blocks, state.parcels, strict=True)
+        return [Tally(block, parcel.labels[: block.num_edges]) for block, parcel in pairs]
+
+    def by_shard(self, state: Pieces) -> list[Tally]:
+        """Return the counts of this process's shards, which are complete for their writers."""
+        pairs = zip(self.shards, state.states, strict=True)
+        return [Tally(shard.data, shard.kernel.labels(own)) for shard, own in pairs]
+
+    @cached_property
+    def _blocks(self) -> list[Data]:
+        """Views of the graph, taken late so that they do not keep it from moving to disk."""
+        return [edges_of(self.data, edges) for edges in self._edges]
+
+    def _padded(self, values: Vector, dtype: np.typing.DTypeLike) -> Vector:
+        return np.pad(values.astype(dtype), (0, self._cuts.room - len(values)))
+
+
+class _Visit(NamedTuple):
+    state: State
+    news: Vector  # the change in each total, and last whether a weight was unsound
+
+
+class ShardedSampler(Sampler):
+    """A sampler whose kernel is a `ShardedKernel`, and which learns from the shards' summaries."""
+
+    kernel: ShardedKernel
+
+    def tally(self, state: Pieces) -> Tally:
+        return ShardedTally(self.kernel, state)
+
+
+class ShardedTally(Tally):
+    """Counts that each shard sums up for itself. Asking for any other gathers all the labels."""
+
+    kernel: ShardedKernel
+    state: Pieces
+
+    def __init__(self, kernel: ShardedKernel, state: Pieces) -> None:
+        vars(self).update(data=kernel.data, kernel=kernel, state=state)
+
+    @cached_property
+    def labels(self) -> Vector:  # type: ignore[override]
+        return self.kernel.labels(self.state)
+
+    @cached_property
+    def topics(self) -> Vector:
+        totals = self.state.totals[: self.data.num_topics].astype(np.int64)
+        return totals if self.data.weight is None else totals * self.data.unit
+
+    @cached_property
+    def path_readers(self) -> Vector:
+        own = sum(self.kernel.map(lambda t: t.path_readers, self.kernel.by_block(self.state)))
+        return self.kernel.peers.add(np.asarray(own, np.int32)).astype(np.int64)
+
+    @cached_property
+    def reader_seats(self) -> Seats:
+        parts = self.kernel.by_block(self.state)
+        return self._added(self.kernel.map(lambda tally: Seats.of(tally.readers), parts))
+
+    @cached_property
+    def writer_seats(self) -> Seats:
+        parts = self.kernel.by_shard(self.state)
+        return self._added(self.kernel.map(lambda tally: Seats.pooled(tally.writers), parts))
+
+    def _added(self, parts: Iterable[Seats]) -> Seats:
+        own = np.concatenate([np.column_stack(seats).ravel() for seats in parts]).astype(np.int32)
+        group, height, number = np.concatenate(self.kernel.peers.gather(own)).reshape(-1, 3).T
+        shape = self.data.num_topics, height.max(initial=0) + 1
+        table = sparse.csr_array((number.astype(np.int64), (group, height)), shape).tocoo()
+        return Seats(*table.coords, table.data)
