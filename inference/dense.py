@@ -67,10 +67,10 @@ def resample(conditional: Conditional, stretch: Stretch, work: Work) -> Work:
             new = others.locate(beyond)
             new = jnp.where(new < num_labels, new, old)  # only rounding leads past the labels
             there = lists.find(work.words, address, end, new)
-            return new, there, amount, jnp.log(get(weights, new) / stay)
+            return new, there, amount, get(weights, new) / stay
 
         new, there, moved, gain = lax.cond(
-            beyond < 0, lambda: (old, here, i32(0), f32(0)), native(leave)
+            beyond < 0, lambda: (old, here, i32(0), f32(1)), native(leave)
         )
 
         def shift(counts: Array) -> Array:
@@ -81,7 +81,7 @@ def resample(conditional: Conditional, stretch: Stretch, work: Work) -> Work:
             lists.transfer(work.words, address, end, here, there, new, moved),
             shift(work.totals),
             shift(work.mine),
-            work.gain + gain,
+            work.gain.times(gain),
         )
 
     return for_each(stretch.first, stretch.end, visit, work)

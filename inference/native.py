@@ -45,7 +45,7 @@ def native(function: Callable[P, T]) -> Callable[P, T]:
 
 def compiled(function: Callable[..., T], donate: Sequence[int] = ()) -> Any:
     """Compile ``function`` to one kernel, which may overwrite the arguments in ``donate``."""
-    options = {"xla_cpu_prefer_vector_width": 512}
+    options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_enable_fast_min_max": True}
     return jax.jit(native(function), donate_argnums=donate, compiler_options=options)
 
 

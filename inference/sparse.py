@@ -190,7 +190,7 @@ def move(
         weight = factors.topics(counts, stretch.given(edge, new))
         if mover.path is not None:
             weight = jnp.where(new == num_topics, mover.path, weight)
-        gain = work.gain + jnp.log(jnp.where(new == old, 1, weight / mover.stay))
+        gain = work.gain.times(jnp.where(new == old, 1, weight / mover.stay))
         return gain, jnp.where(new == old, 0, stretch.amount(edge))
 
     def shift(work: Work, caches: Caches, label: Array, amount: Array) -> tuple[Work, Caches]:

@@ -6,13 +6,31 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from retinue.inference.lists import end_of
 from retinue.inference.native import f32, get, i32, native, u32
 from retinue.models.conditional import Prior
 
 BLOCK = 256  # edges whose random numbers are made together; no stretch crosses a multiple of it
+
+
+class Product(NamedTuple):
+    """A long product, kept as a mantissa and a power of two: far cheaper than summing logs."""
+
+    mantissa: Array
+    exponent: Array
+
+    def times(self, factor: Array) -> Product:
+        """Multiply by ``factor``. One that is negative or not a number makes the product NaN."""
+        bits = lax.bitcast_convert_type(self.mantissa * factor, i32)
+        mantissa = lax.bitcast_convert_type(bits & 0x007FFFFF | 0x3F800000, f32)
+        valid = self.mantissa * factor >= 0
+        return Product(jnp.where(valid, mantissa, jnp.nan), self.exponent + (bits >> 23) - 127)
+
+    def log(self) -> Array:
+        """Return the natural logarithm of the product."""
+        return jnp.log(self.mantissa) + self.exponent.astype(f32) * jnp.log(f32(2))
 
 
 class Work(NamedTuple):
@@ -27,14 +45,14 @@ class Work(NamedTuple):
     totals, mine
         n_k, and n_rk for the present reader.
     gain
-        The sum of ln(weight of the new label / weight of the old), by which the log joint rose.
+        The product of (weight of the new label / weight of the old), by which the joint grew.
     """
 
     labels: Array
     words: Array
     totals: Array
     mine: Array
-    gain: Array
+    gain: Product
 
 
 class Layout(NamedTuple):

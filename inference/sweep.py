@@ -28,7 +28,7 @@ from retinue.inference.native import (
     u32,
     write,
 )
-from retinue.inference.stretch import BLOCK, Layout, Shape, Stretch, Work
+from retinue.inference.stretch import BLOCK, Layout, Product, Shape, Stretch, Work
 from retinue.inference.threefry import uniforms
 from retinue.models.conditional import Conditional, Factors, Prior, Values
 from retinue.models.counts import Data, Vector, count, starts
@@ -153,18 +153,22 @@ def sweep(
 ) -> tuple[State, Array, Array]:
     """Resample the edges of ``num_readers`` readers in order, and return each reader's gain."""
 
+    @native
     def fetch(block: Array, words: Array, fetched: _Fetched) -> _Fetched:
         """Make a block's random numbers, and pull its writers' lists into the cache."""
 
-        def prepare(index: Array, made: tuple[Array, Array]) -> tuple[Array, Array]:
-            first = block * BLOCK + index * _LANES
-            numbers = native(uniforms)(key, first + lax.iota(u32, _LANES))
-            addresses = read(layout.address, first, _LANES)
-            touched = total([get(words, addresses[lane]) for lane in range(_LANES)])
-            return write(made[0], index * _LANES, numbers), made[1] + touched
+        def draw(half: Array, numbers: Array) -> Array:
+            first = half * (BLOCK // 2)
+            counters = block * BLOCK + first + lax.iota(u32, BLOCK // 2)
+            return write(numbers, first, native(uniforms)(key, counters))
 
-        turns = jnp.where(block == fetched.block, u32(0), u32(BLOCK // _LANES))
-        return _Fetched(block, *for_each(0, turns, prepare, fetched[1:]))
+        def touch(index: Array, touched: Array) -> Array:
+            addresses = read(layout.address, block * BLOCK + index * _LANES, _LANES)
+            return touched + total([get(words, addresses[lane]) for lane in range(_LANES)])
+
+        new = (block != fetched.block).astype(u32)
+        numbers = for_each(0, 2 * new, draw, fetched.uniforms)
+        return _Fetched(block, numbers, for_each(0, BLOCK // _LANES * new, touch, fetched.touched))
 
     def visit(carry: tuple[State, _Fetched], reader: Array) -> tuple[tuple[State, _Fetched], Array]:
         state, fetched = carry
@@ -187,11 +191,13 @@ def sweep(
                 fetched,
             )
 
-        work = Work(*state, for_each(*own, add, jnp.zeros(shape.width, i32)), f32(0))
+        work = Work(
+            *state, for_each(*own, add, jnp.zeros(shape.width, i32)), Product(f32(1), i32(0))
+        )
         _, work, fetched = repeat_while(
             lambda carry: carry[0] < end, advance, (first, work, fetched)
         )
-        return (State(*work[:3]), fetched), work.gain
+        return (State(*work[:3]), fetched), work.gain.log()
 
     nothing = _Fetched(u32(2**32 - 1), jnp.zeros(BLOCK, f32), u32(0))
     readers = first_reader + lax.iota(u32, num_readers)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+if TYPE_CHECKING:
+    from retinue.models.dirichlet import Seats
 
 Vector = NDArray[Any]
 
@@ -109,6 +112,20 @@ class Tally:
     def topics(self) -> Vector:
         """n_k."""
         return count(self.labels, self.data.num_topics + 1, self.data.weight)[:-1]
+
+    @cached_property
+    def reader_seats(self) -> Seats:
+        """What learning alpha needs of n_rk."""
+        from retinue.models.dirichlet import Seats
+
+        return Seats.of(self.readers)
+
+    @cached_property
+    def writer_seats(self) -> Seats:
+        """What learning beta needs of n_kw."""
+        from retinue.models.dirichlet import Seats
+
+        return Seats.pooled(self.writers)
 
     @cached_property
     def on_path(self) -> Vector:

@@ -14,7 +14,7 @@ from scipy import stats
 import retinue
 from retinue.inference import lists, native, sparse, sweep
 from retinue.inference.chain import Sampler
-from retinue.inference.stretch import BLOCK, Stretch, Work
+from retinue.inference.stretch import BLOCK, Product, Stretch, Work
 from retinue.inference.threefry import threefry, uniforms
 from retinue.models.counts import Data, Tally
 from retinue.models.lda import LDA
@@ -130,7 +130,7 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
     sampler = sampler_of(LDA(alpha=1e-4, beta=0.01), large, 1500)
     kernel, (state, prior, running) = sampler.kernel, run(sampler, 6)
     labels = kernel.labels(state)
-    # Each move adds a float32 logarithm, wrong by about 1e-6: a million add up to well under 1.
+    # Each move's ratio is good to about 1e-6, so a million moves are out by less than 1.
     assert running == pytest.approx(
         sampler.model.log_joint(Tally(sampler.data, labels), prior), abs=1
     )
@@ -144,7 +144,7 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
     def drift(state, mine, first, end, numbers):
         stretch = Stretch(first, end, layout, kernel.shape, given, numbers)
         work, (cache,) = sparse.resample_cached(
-            factors, stretch, Work(*state, mine, jnp.float32(0))
+            factors, stretch, Work(*state, mine, Product(jnp.float32(1), jnp.int32(0)))
         )
         return cache, sparse.fresh_caches(factors, stretch, work)[0]
 
