@@ -72,10 +72,13 @@ class LinkPrior(Model):
         with numpyro.plate("topics", data.num_topics):
             documents = numpyro.sample("documents", dist.Dirichlet(jnp.asarray(prior.pseudo).T))
             phi = numpyro.sample("phi", dist.Dirichlet(jnp.full(data.num_writers, prior.eta)))
+        # p(z) p(document | z) is told as p(document) p(z | document), as for a graph's readers.
+        joint = pi * documents.T
+        theta = joint / joint.sum(axis=1, keepdims=True)
         with numpyro.plate("edges", data.num_edges):
-            label = numpyro.sample("label", dist.Categorical(pi))
-            numpyro.sample("reader", dist.Categorical(documents[label]), obs=data.reader)
+            label = numpyro.sample("label", dist.Categorical(theta[data.reader]))
             numpyro.sample("writer", dist.Categorical(phi[label]), obs=data.writer)
+            numpyro.sample("reader", dist.Categorical(joint.sum(axis=1)), obs=data.reader)
 
     def conditional(self) -> Factors:
         return Factors(document_part, word_part, topic_part)

@@ -1,4 +1,4 @@
-"""Fit the bundled Debian graph, and show plain LDA's topics beside ours."""
+"""Fit the bundled Debian graph and documents, and show plain topics beside ours."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     show_graph(options.seed)
+    show_documents(options.seed)
 
 
 def show_graph(seed: int) -> None:
@@ -61,6 +62,26 @@ def show_graph(seed: int) -> None:
     print(
         "\nOn your own graph:  retinue fit follows.csv -o follows.fit; retinue topics follows.fit"
     )
+
+
+def show_documents(seed: int) -> None:
+    """Compare the topics of text alone with those of text and links."""
+    from retinue.documents.fitting import fit_documents
+
+    corpus = retinue.debian_corpus()
+    print(f"\n\nPackages are also documents, linked by their dependencies: {corpus}.\n")
+    plain, ours = (fit_documents(corpus, model, seed=seed) for model in ("plsa", "limtm"))
+    _row("limtm: a topic's words", "Its most important packages")
+    _row("-" * _WIDTH, "-" * _WIDTH)
+    words = ours.topics(5).groupby("topic")["word"].agg(", ".join)
+    packages = ours.important(3).groupby("topic")["id"].agg(", ".join)
+    for pair in zip(words, packages, strict=True):
+        _row(*pair)
+    print("\nAgreement with Debian's own sections, which neither model saw:")
+    for title, fit in (("plsa, text alone", plain), ("limtm, text and links", ours)):
+        scores = fit.evaluate()
+        print(f"  {title:<23}NMI {scores['nmi']:.3f}, classification {scores['accuracy']:.3f}")
+    print("\nOn your own documents:  retinue fit papers.csv --links citations.csv -o papers.fit")
 
 
 def _row(left: str, right: str) -> None:

@@ -1,21 +1,34 @@
-"""Score a fit on held-out edges: perplexity, recall and NDCG."""
+"""Score a fit: on held-out edges or documents, or on the labels of its own documents."""
 
 from argparse import ArgumentParser, Namespace
 
 import retinue
+from retinue.cli.corpora import add_link_options, new_document_options
 from retinue.cli.output import print_values
 from retinue.data.options import add_reading_options, reading_options
+from retinue.models.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("fit", metavar="FIT")
-    parser.add_argument("test", metavar="TEST", help="an edge list that the fit has not seen")
+    parser.add_argument(
+        "test", metavar="TEST", nargs="?", help="edges or documents that the fit has not seen"
+    )
     parser.add_argument("-n", type=int, default=20, help="the length of each list (default: 20)")
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_reading_options(parser)
+    add_link_options(parser)
 
 
 def run(options: Namespace) -> None:
     fit = retinue.load(options.fit)
-    test = retinue.read_edges(options.test, **reading_options(options))
-    print_values(fit.evaluate(test, options.n).to_dict(), options.json)
+    if not isinstance(fit, retinue.Fit):
+        scores = fit.evaluate(options.test, **new_document_options(options))
+    elif options.test is None or options.links:
+        raise InputError(
+            f"{options.fit} is a fit of a graph. Give TEST, its held-out edges, alone."
+        )
+    else:
+        test = retinue.read_edges(options.test, **reading_options(options))
+        scores = fit.evaluate(test, options.n)
+    print_values(scores.to_dict(), options.json)

@@ -9,7 +9,7 @@ from retinue.cli.output import tell
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("fit", metavar="FIT")
     parser.add_argument("folder", metavar="DIR")
-    parser.add_argument("-n", type=int, default=100, help="writers for each topic (default: 100)")
+    parser.add_argument("-n", type=int, default=100, help="rows for each topic (default: 100)")
     parser.add_argument("--interval", type=float, metavar="X", help="add intervals of this mass")
 
 

@@ -1,12 +1,17 @@
-"""Fit a model to an edge list, and save the fit."""
+"""Fit a model to an edge list or to documents, and save the fit."""
 
 import os
+import re
+import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from contextlib import suppress
 
 import retinue
+from retinue.cli.corpora import SETTINGS as DOCUMENT_SETTINGS
+from retinue.cli.corpora import add_document_options, read_input
 from retinue.cli.output import require_output, tell
-from retinue.data.options import add_reading_options, reading_options
+from retinue.cli.placement import add_placement_options, placement_options, saves
+from retinue.data.options import add_reading_options
 from retinue.models.errors import InputError
 
 
@@ -21,9 +26,10 @@ RUN = (
         "model",
         str,
         "lda, f2step, simple, polya-S, 2path-S, hyperprior-S, wlda-S or "
-        "polya-S+wlda-S, where S is w, r or wr (default: polya-w)",
+        "polya-S+wlda-S, where S is w, r or wr (default: polya-w); for documents, limtm "
+        "(the default with links), plsa (without), link-prior or lda",
     ),
-    ("--rule", "rule", str, "exact (the default) or published"),
+    ("--rule", "rule", str, "exact (the default for graphs) or published (the default of limtm)"),
     ("--topics", "num_topics", count_or_auto, "a number, or auto to choose it on held-out edges"),
     ("--budget", "budget", float, "with --topics auto: about how many seconds to take"),
     ("--chains", "num_chains", int, "more chains predict better (default: 4)"),
@@ -56,39 +62,52 @@ SETTINGS = (
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="EDGES", help="an edge list, or - for standard input")
+    add(
+        "file",
+        metavar="FILE",
+        help="edges, a table or folder of documents, or - for standard input",
+    )
     add("-o", "--output", metavar="FIT", required=True, help="where to save the fit")
     add("--resume", action="store_true", help="go on from FIT's checkpoint, or run FIT for longer")
     add("--progress", action=BooleanOptionalAction, help="show a bar (default: in a terminal)")
     model = parser.add_argument_group("priors and constants")
-    for group, flags in ((parser, RUN), (model, SETTINGS)):
+    documents = parser.add_argument_group("models of documents")
+    for group, flags in ((parser, RUN), (model, SETTINGS), (documents, DOCUMENT_SETTINGS)):
         for flag, keyword, kind, text in flags:
-            metavar = {float: "X", str: "NAME"}.get(kind, "N")
+            metavar = "X" if kind is float else "NAME" if kind is str else "N"
             group.add_argument(flag, dest=keyword, type=kind, metavar=metavar, help=text)
     model.add_argument("--discount", action="store_const", const=True, help="simple: discount pi")
     add_reading_options(parser)
+    add_document_options(parser)
+    add_placement_options(parser)
 
 
 def run(options: Namespace) -> None:
-    require_output(options.output, options.file)
+    require_output(options.output, options.file, options.links)
     checkpoint = f"{options.output}.checkpoint"
     earlier = [path for path in (checkpoint, options.output) if os.path.isfile(path)]
     if options.resume and not earlier:
         tell(f"There is no {options.output} or checkpoint of it to resume, so this is a new fit.")
-    flags = {keyword: flag for flag, keyword, _, _ in RUN + SETTINGS} | {"discount": "--discount"}
+    flags = {keyword: flag for flag, keyword, _, _ in RUN + SETTINGS + DOCUMENT_SETTINGS}
+    flags["discount"] = "--discount"
     given = {name: value for name in flags if (value := getattr(options, name)) is not None}
 
-    graph = retinue.read_edges(options.file, **reading_options(options))
-    tell(graph.reading)
+    def in_flags(message: str) -> str:
+        return re.sub(r"(?<!\S)\w+_\w+(?=[,.]?(\s|$))", lambda m: flags.get(m[0], m[0]), message)
+
+    placement = placement_options(options)
+    source = read_input(options, documents=options.model in ("plsa", "limtm", "link-prior"))
+    tell(source.reading if isinstance(source, retinue.Graph) else source.describe())
     resume = earlier[0] if options.resume and earlier else None
     try:
-        fit = retinue.fit(
-            graph, progress=options.progress, checkpoint=checkpoint, resume=resume, **given
-        )
+        given |= {"progress": options.progress, "checkpoint": checkpoint, "resume": resume}
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: tell(in_flags(f"Warning: {message}"))
+            fit = retinue.fit(source, **given, **placement)
     except InputError as error:
-        raise InputError(
-            " ".join(flags.get(w, w) if "_" in w else w for w in str(error).split(" "))
-        ) from error
+        raise InputError(in_flags(str(error))) from error
+    if not saves(placement):
+        return
     fit.save(options.output)
     with suppress(FileNotFoundError):
         os.remove(checkpoint)

@@ -10,7 +10,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("fit", metavar="FIT")
     add("ids", metavar="ID", nargs="*", help="by default, all")
-    add("--side", choices=("readers", "writers"), default="readers", help="(default: readers)")
+    add(
+        "--side",
+        choices=("readers", "writers", "documents", "words"),
+        help="(default: readers or documents)",
+    )
     add("--interval", type=float, default=0.9, metavar="X", help="its mass (default: 0.9)")
     add("-o", "--output", metavar="OUT.csv")
 
@@ -18,5 +22,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     require_output(options.output, options.fit)
     fit = retinue.load(options.fit)
-    table = fit.memberships(options.side, options.ids or None, interval=options.interval)
+    side = options.side or ("readers" if isinstance(fit, retinue.Fit) else "documents")
+    table = fit.memberships(side, options.ids or None, interval=options.interval)
     print_table(table, options.output)

@@ -14,6 +14,7 @@ import polars as pl
 from retinue.data.delimited import Delimited, find_separator
 from retinue.data.files import File, is_file
 from retinue.data.graph import Graph
+from retinue.data.layout import DocumentsError
 from retinue.data.options import Options
 from retinue.data.reading import Reading, counted
 from retinue.data.table import Fields, Table, from_columns, read_table
@@ -197,10 +198,12 @@ def _lookalikes(graph: Graph) -> tuple[tuple[str, ...], ...]:
 
 
 def _read_pairs(source: Any, options: Options) -> Table:
+    if options.format == "documents":
+        raise DocumentsError("--format documents does not apply here: edges are needed.")
     if is_file(source):
         source = File(source, options.encoding)
-        if "matrix" in (source.kind, options.format):
-            return _from_matrix_market(source, options)
+    if isinstance(source, File) and "matrix" in (source.kind, options.format):
+        return _from_matrix_market(source, options)
     if options.format in ("adjacency", "baskets"):
         if not isinstance(source, File) or source.kind != "text":
             raise InputError(f"--format {options.format} is for text files. Leave it out.")

@@ -9,7 +9,7 @@ from typing import Any
 
 from retinue.models.errors import InputError
 
-FORMATS = ("table", "adjacency", "baskets", "matrix")
+FORMATS = ("table", "adjacency", "baskets", "matrix", "documents")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -46,14 +46,23 @@ class Options:
             raise InputError(f"--min-follows must be 1 or more, not {self.min_follows}.")
 
 
-def add_reading_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options of `read_edges` to a parser, as one group."""
-    add = parser.add_argument_group("reading the input").add_argument
+def add_reading_options(parser: argparse.ArgumentParser, prefix: str = "") -> None:
+    """Add the options of `read_edges` to a parser, as one group.
+
+    With a ``prefix`` they are for a second file, and are left out of the help.
+    """
+    group = parser.add_argument_group("reading the input")
+
+    def add(flag: str, **details: Any) -> None:
+        if prefix:
+            details["help"] = argparse.SUPPRESS
+        group.add_argument(flag.replace("--", f"--{prefix}"), **details)
+
     add(
         "--format",
         choices=FORMATS,
         help="table: one edge a row; adjacency: a reader, then its writers; "
-        "baskets: one reader's writers a line; matrix: Matrix Market",
+        "baskets: one reader's writers a line; matrix: Matrix Market; documents: ids and texts",
     )
     add("--separator", metavar="TEXT", help="what divides the cells: tab, space, ',', '::', ...")
     add(
@@ -63,7 +72,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--columns", metavar="A,B", help="the columns to read, by name or by number from 1")
     add("--skip", type=int, metavar="N", help="ignore the first N lines")
-    add("--no-quotes", dest="quotes", action="store_const", const=False, help='read " as text')
+    add("--quotes", action=argparse.BooleanOptionalAction, help='whether " encloses cells')
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first with data)")
     add(
@@ -80,7 +89,8 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def reading_options(namespace: argparse.Namespace) -> dict[str, Any]:
+def reading_options(namespace: argparse.Namespace, prefix: str = "") -> dict[str, Any]:
     """Return the reading options that were given, as keywords for `read_edges`."""
-    given = {option.name: getattr(namespace, option.name) for option in fields(Options)}
+    prefix = prefix.replace("-", "_")
+    given = {option.name: getattr(namespace, prefix + option.name) for option in fields(Options)}
     return {name: value for name, value in given.items() if value is not None}

@@ -13,7 +13,7 @@ from retinue.archive import FilePath, read_archive
 from retinue.data.reading import counted
 from retinue.documents.corpus import Corpus
 from retinue.documents.result import DocumentFit, Point
-from retinue.documents.settings import SAMPLING, complete, part
+from retinue.documents.settings import LDA_SETTINGS, SAMPLING, complete, part
 from retinue.inference.em import EM, Restart, Search, Solution
 from retinue.inference.expectation import Expectation
 from retinue.inference.ranking import Surfer
@@ -63,17 +63,18 @@ def fit_documents(
         raise InputError(f"Cannot resume: the earlier run is of {inherited['model']}, not {model}.")
     settings = complete(model, inherited | given)
     _check(corpus, settings, cores)
-    sampling = {"num_chains": 4, "num_sweeps": 200} if earlier is None else {}
+    sampling: dict[str, Any] = {"num_chains": 4, "num_sweeps": 200} if earlier is None else {}
     sampling |= {name: settings[name] for name in ("num_topics", "seed")}
     sampling |= {name: settings[name] for name in SAMPLING if name in settings}
     running: dict[str, Any] = {"cores": cores, "progress": progress, "checkpoint": checkpoint}
 
     if model == "lda":
-        own = {name: settings[name] for name in ("alpha", "beta", "rule") if name in settings}
+        own = {name: settings[name] for name in LDA_SETTINGS if name in settings}
         gibbs = retinue.fitting.fit(
             corpus.to_graph(), "lda", resume=earlier, **own, **sampling, **running
         )
-        return DocumentFit(corpus, gibbs.settings, None, (), gibbs)
+        settings |= {name: gibbs.settings[name] for name in LDA_SETTINGS + SAMPLING}
+        return DocumentFit(corpus, settings, None, (), gibbs)
     best, restarts = _solve(corpus, settings, cores, progress)
     order = np.argsort(-best.parameters.pi, kind="stable")
     if model != "link-prior":
@@ -145,10 +146,13 @@ def _earlier(resume: DocumentFit | Run | FilePath | None) -> tuple[Run | None, d
                 if graph
                 else DocumentFit.from_archive(header, arrays)
             )
-    run = resume if isinstance(resume, Run) else resume.gibbs and resume.gibbs.run
+    run = resume if isinstance(resume, Run) else getattr(resume.gibbs, "run", None)
     if run is None:
         raise InputError(
             f"Cannot resume a fit of {resume.settings['model']}: EM always starts afresh. "
             "Leave out --resume."
         )
-    return run, {k: v for k, v in resume.settings.items() if k not in (*SAMPLING, "pull")}
+    if isinstance(resume, Run):
+        wanted = ("model", "num_topics", "seed", "a", "b", "eta")
+        return run, {name: value for name, value in run.settings.items() if name in wanted}
+    return run, {name: value for name, value in resume.settings.items() if name not in SAMPLING}

@@ -39,8 +39,8 @@ def read_new(fit: DocumentFit, source: Any, links: Any, **options: Any) -> NewDo
     matrix = sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2)
     if matrix and "vocabulary" not in options and not known.vocabulary.integers:
         raise InputError("Name the matrix's columns: pass read_documents(matrix, vocabulary=...).")
-    splitting = {"stop_words": intake.stop_words, "token_pattern": intake.token_pattern}
-    corpus = read_documents(source, min_documents=1, **splitting, **options)
+    options |= {"stop_words": intake.stop_words, "token_pattern": intake.token_pattern}
+    corpus = read_documents(source, min_documents=1, **options)
     words = known.vocabulary.find(corpus.vocabulary)
     cells, shape = corpus.counts[:, words >= 0], (corpus.num_documents, known.num_words)
     counts = sparse.csr_array((cells.data, words[words >= 0][cells.indices], cells.indptr), shape)
@@ -56,12 +56,12 @@ def read_new(fit: DocumentFit, source: Any, links: Any, **options: Any) -> NewDo
 
     joined = read_links(links, find, link_options).matrix(size + shape[0])
     inward = fit.surfer.followed(joined)[:size, size:].T.tocsr()
-    return NewDocuments(corpus, counts, pull_of(fit, fit.shares, inward), inward.nnz)
+    return NewDocuments(corpus, counts, _pull(fit, inward), inward.nnz)
 
 
-def pull_of(fit: DocumentFit, theta: Vector, inward: sparse.csr_array) -> Vector:
+def _pull(fit: DocumentFit, inward: sparse.csr_array) -> Vector:
     """Return kappa_z gamma_z for documents with links from the fit's, one row to a document."""
-    surfer, xi, corpus = fit.surfer, fit.settings["xi"], fit.corpus
+    surfer, xi, corpus, theta = fit.surfer, fit.settings["xi"], fit.corpus, fit.shares
     ranks = surfer.rank(corpus.links, theta)
     degrees = surfer.followed(corpus.links).sum(axis=1)[:, None] + 1
     gamma = inward @ (surfer.sent(ranks.senders, theta) / degrees) / ranks.scores.sum(axis=0)

@@ -5,11 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import rel_entr
 
 from retinue.data.ids import Ids
 from retinue.models.counts import Vector
-from retinue.models.model import require_choice
 from retinue.models.plsa import columns_to_one
 
 
@@ -24,13 +22,11 @@ def link_flow(links: sparse.csr_array, theta: Vector) -> pd.DataFrame:
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
 
-def leaders(scores: Vector, theta: Vector, ids: Ids, n: int, by: str) -> pd.DataFrame:
+def leaders(scores: Vector, theta: Vector, ids: Ids, n: int, members_first: bool) -> pd.DataFrame:
     """See `DocumentFit.important`."""
-    require_choice("by", by, "lift", "importance")
-    gamma = merit = columns_to_one(scores)
-    if by == "lift" and theta.shape[1] > 1:
-        merit = rel_entr(gamma, scores.sum(axis=1, keepdims=True))
-    top = np.argsort(-merit.T, axis=1, kind="stable")[:, :n]
+    gamma = columns_to_one(scores)
+    outside = theta.argmax(axis=1) != np.arange(theta.shape[1])[:, None]
+    top = np.lexsort((-gamma.T, outside & members_first))[:, :n]
     topics, ranks = np.indices(top.shape).reshape(2, -1)
     documents = top.ravel()
     return pd.DataFrame(

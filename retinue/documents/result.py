@@ -22,6 +22,7 @@ from retinue.inference.em import Restart
 from retinue.inference.ranking import Surfer
 from retinue.limits import require_count
 from retinue.models.counts import Vector
+from retinue.models.errors import InputError
 from retinue.models.link_prior import LinkPrior, as_table
 from retinue.models.model import require_choice
 from retinue.models.plsa import rows_to_one
@@ -70,15 +71,10 @@ class DocumentFit:
 
         The columns are ``topic``, ``rank``, ``word``, ``probability``, ``size`` (the topic's share
         of the tokens), ``stability`` (from 0 to 1: how fully other runs found it too) and
-        ``coherence`` (the mean NPMI of the listed words, from -1 to 1).
+        ``coherence`` (the mean NPMI of its ten leading words, from -1 to 1).
         """
-        corpus, columns = self.corpus, {"size": self.sizes, "stability": self.stability}
-        table = listing.top_writers(
-            self.phi, corpus.vocabulary, corpus.frequencies, n, by, **columns
-        ).rename(columns={"writer": "word"})
-        words, topics = corpus.vocabulary.find(table["word"]), table["topic"].to_numpy()
-        listed = [words[topics == topic] for topic in range(self.num_topics)]
-        return table.assign(coherence=scores.coherence(corpus.counts, listed)[topics])
+        columns = {"size": self.sizes, "stability": self.stability, "coherence": self.coherence}
+        return self._leading(n, by, **columns)
 
     def memberships(
         self, side: str = "documents", ids: Any = None, *, interval: float | None = 0.9
@@ -100,18 +96,19 @@ class DocumentFit:
         topic, share = self.shares.argmax(axis=1), self.shares.max(axis=1)
         return pd.DataFrame({"id": self.corpus.ids[:], "topic": topic, "share": share})
 
-    def important(self, n: int = 10, *, by: str = "lift") -> pd.DataFrame:
+    def important(self, n: int = 10, *, members_first: bool = True) -> pd.DataFrame:
         """List each topic's ``n`` most important documents, by topical ranking of directed links.
 
         The columns are ``topic``, ``rank``, ``id``, ``importance`` (gamma, which sums to one over
-        all documents) and ``share`` (the topic's share of the document). ``"lift"`` ranks by
-        gamma ln(gamma / the document's overall rank), which keeps a much-cited document out of
-        topics that are not its own. ``"importance"`` ranks by gamma.
+        all documents) and ``share`` (the topic's share of the document). A much-cited document is
+        important in every topic, so by default a topic's own cluster is listed before the rest.
         """
         from retinue.documents.network import leaders
 
         ranks = replace(self.surfer, direction="directed").rank(self.corpus.links, self.shares)
-        return leaders(ranks.scores, self.shares, self.corpus.ids, require_count("n", n), by)
+        return leaders(
+            ranks.scores, self.shares, self.corpus.ids, require_count("n", n), members_first
+        )
 
     def link_flow(self) -> pd.DataFrame:
         """Share out each link among the pairs of topics at its ends.
@@ -169,7 +166,9 @@ class DocumentFit:
         has = self.corpus.labels != ""
         own = self.shares[has], self.corpus.labels[has]
         if test is None:
-            coherence = self.topics().groupby("topic")["coherence"].first().mean()
+            if links is not None:
+                raise InputError("Links are for placing held-out documents. Give those too.")
+            coherence = pd.Series(self.coherence).mean()
             result = {"coherence": float(coherence), "labelled": int(has.sum())}
             if has.any():
                 result |= {"nmi": scores.clustering(*own), "accuracy": scores.classification(*own)}
@@ -293,6 +292,14 @@ class DocumentFit:
         return np.mean(overlaps, axis=0) if others else np.full(size, np.nan)
 
     @cached_property
+    def coherence(self) -> Vector:
+        """The mean NPMI, over the corpus, of each topic's ten leading words by lift."""
+        table = self._leading(10, "lift")
+        words, topics = self.corpus.vocabulary.find(table["word"]), table["topic"].to_numpy()
+        listed = [words[topics == topic] for topic in range(self.num_topics)]
+        return scores.coherence(self.corpus.counts, listed)
+
+    @cached_property
     def shares(self) -> Vector:
         """theta as an array, with a row for each of ``corpus.ids``."""
         return _frozen(_mean(self.theta) if self.gibbs else self._point.theta)
@@ -336,6 +343,11 @@ class DocumentFit:
     def _point(self) -> Point:
         assert self.point is not None
         return self.point
+
+    def _leading(self, n: int, by: str, **columns: Vector) -> pd.DataFrame:
+        words, frequencies = self.corpus.vocabulary, self.corpus.frequencies
+        table = listing.top_writers(self.phi, words, frequencies, n, by, **columns)
+        return table.rename(columns={"writer": "word"})
 
     def __repr__(self) -> str:
         shown = [

@@ -56,7 +56,7 @@ def classification(theta: Vector, labels: Vector) -> float:
 def accuracy(theta: Vector, labels: Vector, new_theta: Vector, new_labels: Vector) -> float:
     """Return the accuracy on new documents of logistic regression (C = 10) on theta."""
     from sklearn.linear_model import LogisticRegression
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     if len(set(labels)) < 2:
         return np.nan

@@ -18,6 +18,7 @@ from retinue.models.plsa import PLSA
 T = TypeVar("T")
 MODELS = ("limtm", "plsa", "link-prior", "lda")
 SAMPLING = ("num_chains", "num_sweeps", "num_warmup", "num_draws")
+LDA_SETTINGS = ("alpha", "beta", "rule")
 
 
 def part(kind: type[T], settings: Mapping[str, Any]) -> T:
@@ -50,7 +51,7 @@ def complete(model: Any, given: Mapping[str, Any]) -> dict[str, Any]:
             require_number(name, settings[name])
     for name in {"max_rounds", "num_restarts", "num_rankings"} & set(settings):
         settings[name] = require_count(name, settings[name])
-    others = {"link-prior": SAMPLING, "lda": (*SAMPLING, "alpha", "beta", "rule")}.get(model, ())
+    others = {"link-prior": SAMPLING, "lda": SAMPLING + LDA_SETTINGS}.get(model, ())
     for name in given:
         if name not in (*settings, *others):
             known = ", ".join([*settings, *others][1:])

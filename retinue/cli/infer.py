@@ -1,0 +1,21 @@
+"""Print the topics of new documents, as CSV: id, topic, share."""
+
+from argparse import ArgumentParser, Namespace
+
+from retinue.cli.corpora import add_link_options, load_documents, new_document_options
+from retinue.cli.output import print_table, require_output
+from retinue.data.options import add_reading_options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("fit", metavar="FIT")
+    parser.add_argument("documents", metavar="DOCUMENTS", help="a table or a folder")
+    parser.add_argument("-o", "--output", metavar="OUT.csv")
+    add_reading_options(parser)
+    add_link_options(parser)
+
+
+def run(options: Namespace) -> None:
+    require_output(options.output, options.fit, options.documents, options.links)
+    table = load_documents(options.fit).infer(options.documents, **new_document_options(options))
+    print_table(table, options.output)
