@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 from retinue.models.counts import Vector
+from retinue.models.errors import InputError
+
+
+class ProcessLost(InputError):
+    """Another process of the fit died, or never joined."""
 
 
 class Peers:
@@ -25,3 +30,6 @@ class Peers:
     def keep(self, array: Vector) -> Vector:
         """Return an array over all the edges, stored as suits one that is seldom read."""
         return array
+
+    def abandon(self) -> None:
+        """Give up on the others, so that this process does not wait for them as it exits."""

@@ -24,7 +24,7 @@ from retinue.models.model import Model
 
 
 class Cuts(NamedTuple):
-    """The first reader and the first edge of each block, with the ends last; each writer's shard."""
+    """Each block's first reader and first edge, with the ends last; and each writer's shard."""
 
     readers: Vector
     edges: Vector

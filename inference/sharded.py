@@ -164,12 +164,12 @@ class ShardedTally(Tally):
     @cached_property
     def reader_seats(self) -> Seats:
         parts = self.kernel.by_block(self.state)
-        return self._added(self.kernel.map(lambda tally: Seats.of(tally.readers), parts))
+        return self._added(self.kernel.map(lambda tally: tally.reader_seats, parts))
 
     @cached_property
     def writer_seats(self) -> Seats:
         parts = self.kernel.by_shard(self.state)
-        return self._added(self.kernel.map(lambda tally: Seats.pooled(tally.writers), parts))
+        return self._added(self.kernel.map(lambda tally: tally.writer_seats, parts))
 
     def _added(self, parts: Iterable[Seats]) -> Seats:
         own = np.concatenate([np.column_stack(seats).ravel() for seats in parts]).astype(np.int32)

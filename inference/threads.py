@@ -34,11 +34,12 @@ def run_chains(
     schedule: Schedule,
     watch: Watch,
     cores: int,
+    own: slice = slice(None),
 ) -> Generator[Progress, None, None]:
     """Run each chain to the end, yielding the progress a few times a second and at the end.
 
     A chain depends only on the seed and its own number, so the cores never change the result.
-    Closing the iterator stops the threads.
+    Closing the iterator stops the threads. Chains outside ``own`` are left as they are.
     """
     latest = list(chains)
     sweeps = [chain.latest.sweep if chain else 0 for chain in chains]
@@ -55,7 +56,7 @@ def run_chains(
 
     pool = ThreadPoolExecutor(cores, "retinue")
     try:
-        unfinished = [index for index, done in enumerate(sweeps) if done < schedule.num_sweeps]
+        unfinished = [i for i in range(len(chains))[own] if sweeps[i] < schedule.num_sweeps]
         running = {pool.submit(run, index) for index in unfinished}
         while True:
             finished, running = wait(running, 0.2, FIRST_EXCEPTION)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from retinue.archive import FilePath, read_archive
+from retinue.cluster import Cluster
 from retinue.data.atomic import require_writable
 from retinue.data.graph import Graph
 from retinue.defaults import usual_settings
@@ -37,10 +39,12 @@ def fit(
     seed: int | None = None,
     cores: int | None = None,
     shards: int | None = None,
+    cluster: Cluster | None = None,
     progress: bool | None = None,
     watch: Any = None,
     checkpoint: FilePath | None = None,
     resume: Fit | Run | FilePath | None = None,
+    search: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Fit:
     """Fit a topic model to a graph by collapsed Gibbs sampling.
@@ -65,6 +69,9 @@ def fit(
         How many cores to use. By default, all.
     shards
         How many cores each chain runs on: 1 by default. More make the sampler approximate.
+    cluster
+        The other processes that make this same call. They share out the shards if there are any,
+        and otherwise the chains. Each returns the fit that one process would.
     progress
         Whether to show a progress bar. By default, in a terminal or a notebook.
     watch
@@ -75,6 +82,8 @@ def fit(
     resume
         An earlier fit or checkpoint to go on from, which also supplies any setting left out.
         Only ``num_sweeps`` may differ from it, and with more sweeps the warm-up and the draws.
+    search
+        A record, in plain JSON, of how the settings were chosen. It is kept with the fit.
     **settings
         The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``.
     """
@@ -86,6 +95,7 @@ def fit(
         "seed": seed,
         "cores": cores,
         "shards": shards,
+        "cluster": cluster,
         "progress": progress,
         "watch": watch,
         "checkpoint": checkpoint,
@@ -98,10 +108,14 @@ def fit(
         given |= {} if num_topics is None else {"num_topics": num_topics}
         return fit_documents(graph, model, **given, **settings)
     if num_topics == "auto":
+        if cluster is not None:
+            raise InputError("A cluster needs a number of topics. Choose it on one machine first.")
         from retinue.tuning import fit_auto
 
         return fit_auto(as_graph(graph), model, **given, **settings)
     cores = available_cores() if cores is None else require_count("cores", cores)
+    if not isinstance(cluster, Cluster | None):
+        raise InputError(f"cluster must be a retinue.Cluster, not {cluster!r}.")
     if checkpoint is not None:
         require_writable(checkpoint)
     own = model if isinstance(model, Model) else None
@@ -137,7 +151,7 @@ def fit(
     # JAX is imported only now, so that its memory does not add to the peak of reading.
     from retinue.sampling import finish, require_same
 
-    run = Run(problem, seed, schedule, _watched(problem, watch), chains, shards)
+    run = Run(problem, seed, schedule, _watched(problem, watch), chains, shards, search=search)
     if earlier is not None:
         require_same(earlier, run)
     elif checkpoint is not None and Path(checkpoint).expanduser().exists():
@@ -147,7 +161,7 @@ def fit(
             earlier = found if found.schedule == schedule else None
     if earlier is not None:
         run = replace(run, watched=earlier.watched, chains=earlier.chains, search=earlier.search)
-    return Fit(finish(run, cores, progress, checkpoint))
+    return Fit(finish(run, cores, progress, checkpoint, cluster.peers if cluster else None))
 
 
 def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,8 @@ class Problem:
         """The edges as the model sees them."""
         graph = self.graph
         sizes = graph.num_readers, graph.num_writers, self.num_topics
-        data = Data(graph.reader, graph.writer, *sizes, lambda: graph.writers.find(graph.readers))
-        return self.model.weigh(data)
+        as_writers = partial(graph.writers.find, graph.readers)
+        return self.model.weigh(Data(graph.reader, graph.writer, *sizes, as_writers))
 
     @cached_property
     def prior(self) -> Prior:

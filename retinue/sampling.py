@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -13,13 +14,14 @@ from tqdm.auto import tqdm
 
 from retinue.archive import FilePath, write_archive
 from retinue.inference.chain import Sampler
-from retinue.inference.peers import Peers
+from retinue.inference.peers import Peers, ProcessLost
 from retinue.inference.sharded import ShardedKernel, ShardedSampler
-from retinue.inference.threads import run_chains
+from retinue.inference.threads import Progress, run_chains
 from retinue.inference.watch import Watch
 from retinue.limits import require_memory
 from retinue.models.errors import InputError
 from retinue.run import Run
+from retinue.spreading import put_away, require_agreement, share_chains
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -32,25 +34,28 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | None) -> Run:
-    """Run every chain to the end of the schedule."""
-    problem, wanted = run.problem, len(run.chains) * run.schedule.num_sweeps
-    pool = ThreadPoolExecutor(cores, "retinue-shard")
-    cores = min(-(-cores // run.shards), len(run.chains))
-    require_memory(memory_needs(run, cores))
+def finish(
+    run: Run,
+    cores: int,
+    progress: bool | None,
+    checkpoint: FilePath | None,
+    peers: Peers | None = None,
+) -> Run:
+    """Run every chain to the end of the schedule. Of several ``peers``, the first keeps files."""
+    peers, wanted = peers or Peers(), len(run.chains) * run.schedule.num_sweeps
+    require_agreement(run, peers)
+    checkpoint, progress = (None, False) if peers.index else (checkpoint, progress)
     bar = tqdm(
         total=wanted,
         initial=run.sweeps_done,
-        desc=problem.model.name,
+        desc=run.problem.model.name,
         unit="sweep",
         disable=None if progress is None else not progress,
         smoothing=0.05,
     )
     due, saved = time.monotonic() + CHECKPOINT_SECONDS, run.sweeps_done
     try:
-        sampler = _sampler(run, Peers(), pool)
-        watch = Watch(problem.model, problem.data, run.watched)
-        with closing(run_chains(sampler, run.seed, run.chains, run.schedule, watch, cores)) as news:
+        with closing(_sample(run, cores, peers)) as news:
             for chains, sweeps in news:
                 run = replace(run, chains=chains)
                 bar.update(sweeps - bar.n)
@@ -60,28 +65,46 @@ def finish(run: Run, cores: int, progress: bool | None, checkpoint: FilePath | N
                     write_archive(checkpoint, "graph", *run.to_archive())
                     # Large checkpoints are spaced out, so that they take a twentieth of the time.
                     due = began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
-    except KeyboardInterrupt:
-        if not run.sweeps_done:
+    except BaseException as error:
+        peers.abandon()
+        if not (run.sweeps_done and isinstance(error, KeyboardInterrupt | ProcessLost)):
             raise
-        if checkpoint is None:
-            advice = "Go on with retinue.fit(graph, resume=sys.last_value.run)."
-        else:
+        advice = "Go on with retinue.fit(graph, resume=sys.last_value.run)."
+        if checkpoint is not None:
             write_archive(checkpoint, "graph", *run.to_archive())
             advice = f"The work is kept in {checkpoint}: run the same again to go on."
+        if isinstance(error, ProcessLost) or peers.index:
+            raise
         raise Interrupted(
             f"Stopped at {run.sweeps_done:,} of {wanted:,} sweeps. {advice}", run
         ) from None
     finally:
         bar.close()
-        pool.shutdown(cancel_futures=True)
     return run
 
 
-def _sampler(run: Run, peers: Peers, pool: Executor) -> Sampler:
-    subject = run.problem.model, run.problem.data, run.problem.prior
-    if run.shards > 1:
-        return ShardedSampler(*subject, ShardedKernel(*subject, run.shards, peers, pool))
-    return Sampler(*subject)
+def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, None]:
+    """Choose the sampler, and how many chains run at once and where."""
+    model, data, prior = subject = run.problem.model, run.problem.data, run.problem.prior
+    # Processes that share a graph must take their chains in one order, and a GPU is filled by one.
+    in_turn = (run.shards > 1 and peers.count > 1) or run.device == "gpu"
+    at_once = 1 if in_turn else min(-(-cores // run.shards), len(run.chains))
+    require_memory(memory_needs(run, at_once, peers.count))
+    with ThreadPoolExecutor(cores, "retinue-shard") as pool:
+        watch = Watch(model, data, run.watched)
+        if run.shards > 1:
+            sampler: Sampler = ShardedSampler(
+                *subject, ShardedKernel(*subject, run.shards, peers, pool)
+            )
+            put_away(run.problem, peers)
+        else:
+            sampler = Sampler(model, data, prior)
+        job = sampler, run.seed, run.chains, run.schedule, watch, at_once
+        if run.shards > 1 or peers.count == 1:
+            yield from run_chains(*job)
+        else:
+            news = run_chains(*job, slice(peers.index, None, peers.count))
+            yield from share_chains(run, news, peers, CHECKPOINT_SECONDS)
 
 
 def require_same(earlier: Run, run: Run) -> None:
@@ -104,11 +127,13 @@ def require_same(earlier: Run, run: Run) -> None:
             )
 
 
-def memory_needs(run: Run, cores: int) -> dict[str, float]:
+def memory_needs(run: Run, cores: int, processes: int = 1) -> dict[str, float]:
     """Estimate the bytes that finishing a run takes, by the setting that governs each part."""
     data, prior, schedule = run.problem.data, run.problem.prior, run.schedule
     edges, num_chains = data.num_edges, len(run.chains)
     draw = edges * data.label_type.itemsize + 8 * data.num_topics * len(run.problem.model.learned)
+    if run.shards > 1 and processes > 1:  # each has a part of the edges, and draws go to disk
+        edges, draw = edges // processes, 0
     held = sum(len(chain.draws) for chain in run.chains if chain)
     return {
         "the number of edges, as with --min-follows": 3e8 + edges * (16 + 4 * len(prior.writer)),
