@@ -10,7 +10,7 @@ import numpy as np
 
 from retinue.models.conditional import Conditional, Factors, Prior
 from retinue.models.counts import Data, Tally
-from retinue.models.dirichlet import Seats, learn_prior
+from retinue.models.dirichlet import learn_prior
 from retinue.models.errors import InputError
 from retinue.models.lazy import dist, jnp, numpyro
 from retinue.models.model import Clock, Model, Update, require_choice, require_number
@@ -134,14 +134,12 @@ class LDA(Model):
         reader_gain = writer_gain = 0.0
         if "alpha" in self.learned:
             sizes = tally.data.follows - (tally.path_readers if self.has_path else 0)
-            values["alpha"], reader_gain = learn_prior(
-                rng, prior.alpha, Seats.of(tally.readers), sizes
-            )
+            values["alpha"], reader_gain = learn_prior(rng, prior.alpha, tally.reader_seats, sizes)
         if "beta" in self.learned:
             (values["beta"],), writer_gain = learn_prior(
                 rng,
                 np.array([prior.beta]),
-                Seats.pooled(tally.writers),
+                tally.writer_seats,
                 tally.topics,
                 tally.data.num_writers,
             )

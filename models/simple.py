@@ -11,7 +11,7 @@ from scipy.special import gammaln
 
 from retinue.models.conditional import Conditional, Factors, Prior, Values
 from retinue.models.counts import Counts, Data, Tally, Vector, count
-from retinue.models.dirichlet import Seats, learn_prior
+from retinue.models.dirichlet import learn_prior
 from retinue.models.errors import InputError
 from retinue.models.lazy import dist, jnp, numpyro
 from retinue.models.lda import FIRST_LEARNING_SWEEP, LDA
@@ -111,12 +111,13 @@ class Simple(LDA):
         if clock.sweep < FIRST_LEARNING_SWEEP:
             return Update(values)
         if self.beta is None:
-            (tables,) = Seats.pooled(tally.writers).draw_tables(rng, np.array([prior.beta]))
+            (tables,) = tally.writer_seats.draw_tables(rng, np.array([prior.beta]))
             exposure = np.log1p(np.outer(values["u"], pi)).sum(axis=0) @ size
             values["beta"] = rng.gamma(1 + tables + (n_k == 0).sum()) / (1 + exposure)
         if self.alpha is None:
-            seats = Seats.of(tally.readers)
-            values["alpha"], _ = learn_prior(rng, prior.alpha, seats, tally.data.follows)
+            values["alpha"], _ = learn_prior(
+                rng, prior.alpha, tally.reader_seats, tally.data.follows
+            )
         return Update(values)
 
     def log_joint(self, tally: Tally, prior: Prior) -> float:

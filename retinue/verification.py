@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from retinue.documents.checks import DOCUMENT_MODELS, check_documents
 from retinue.inference.checks.fixtures import fixture_model
 from retinue.inference.checks.plain import Plain
 from retinue.inference.checks.result import CHECKS, FAILED, FINDING, NOT_APPLICABLE, PASSED, Check
@@ -124,16 +125,19 @@ def verify(
     given = [one for each in models for one in (each if isinstance(each, list | tuple) else [each])]
     if conditional is not None:
         given = [_paired(given, conditional)]
-    jobs = [job for model in (given if models else NAMES) for job in _jobs(model, rule)]
-    if not jobs:
+    if models and not given:
         raise InputError("The list of models is empty. Leave it out to check them all.")
+    jobs = [job for model in given or (*NAMES, *DOCUMENT_MODELS) for job in _jobs(model, rule)]
 
     rows = []
     disable = None if progress is None else not progress
     with tqdm(total=len(jobs), unit="model", disable=disable, leave=False, smoothing=0) as bar:
         for title, run in jobs:
             bar.set_description(title)
-            rows += list(run(checks=names, seed=seed))
+            found = [row for row in run(checks=names, seed=seed) if rule in (None, row.rule)]
+            if given and not found:
+                raise InputError(f"{title} has no {rule} rule.")
+            rows += found
             bar.update()
     return Verification(tuple(rows))
 
@@ -150,6 +154,8 @@ def _paired(given: list[Any], conditional: Any) -> Model:
 
 def _jobs(model: Any, rule: str | None) -> list[Job]:
     if isinstance(model, str):
+        if model in DOCUMENT_MODELS:
+            return [(model, partial(check_documents, model))]
         models = [fixture_model(model, each) for each in _RULES if rule in (None, each)]
         return [(model, partial(check_model, each)) for each in models]
     if isinstance(model, type) and issubclass(model, Model):

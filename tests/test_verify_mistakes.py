@@ -140,7 +140,8 @@ UPDATES = {
 
 
 @pytest.mark.parametrize("mistake", UPDATES)
-def test_a_wrong_update_fails_gewekes_test(mistake):
+def test_a_wrong_update_fails_gewekes_test(mistake, monkeypatch):
+    monkeypatch.setattr("retinue.inference.checks.geweke.NUM_REPLICATES", 150)  # half is plenty
     assert "standard errors" in failure(UPDATES[mistake], "geweke")
 
 

@@ -61,6 +61,7 @@ def test_labels_that_depend_on_each_other_are_not_summed_out():
         (["lda"], {"checks": []}, "A check must be"),
         (["lda"], {"seed": -1}, "seed"),
         ([[]], {}, "empty"),
+        (["plsa"], {"rule": "published", "checks": "nuts"}, "no published rule"),
         ([LDA()], {"rule": "published"}, "when you make it"),
         ([story], {}, "together with its conditional"),
         (["lda"], {"conditional": weights}, "one NumPyro function"),
