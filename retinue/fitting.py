@@ -21,7 +21,7 @@ from retinue.inference.watch import choose_pairs, likely_pairs
 from retinue.limits import MAX_SHARDS, MAX_TOPICS, require_count, require_size
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
-from retinue.models.model import Model
+from retinue.models.model import Model, require_choice
 from retinue.models.names import DEFAULT, model_named
 from retinue.result import Fit
 from retinue.run import Problem, Run
@@ -39,6 +39,7 @@ def fit(
     seed: int | None = None,
     cores: int | None = None,
     shards: int | None = None,
+    device: str | None = None,
     cluster: Cluster | None = None,
     progress: bool | None = None,
     watch: Any = None,
@@ -69,6 +70,9 @@ def fit(
         How many cores to use. By default, all.
     shards
         How many cores each chain runs on: 1 by default. More make the sampler approximate.
+    device
+        ``"cpu"`` by default. ``"gpu"`` runs ``lda`` or an exact polya model on another exact
+        sampler, which needs more sweeps.
     cluster
         The other processes that make this same call. They share out the shards if there are any,
         and otherwise the chains. Each returns the fit that one process would.
@@ -95,6 +99,7 @@ def fit(
         "seed": seed,
         "cores": cores,
         "shards": shards,
+        "device": device,
         "cluster": cluster,
         "progress": progress,
         "watch": watch,
@@ -145,13 +150,17 @@ def fit(
     model = _model(model, settings, earlier)
 
     shards = choose("shards", shards, 1, high=min(MAX_SHARDS, graph.num_writers))
+    device = known.get("device", "cpu") if device is None else device
+    require_choice("device", device, "cpu", "gpu")
+    if device == "gpu" and shards > 1:
+        raise InputError("A chain runs on shards or a GPU, not on both. Leave one out.")
     require_size(graph.num_edges, shards)
     problem = Problem(graph, model, num_topics)
 
     # JAX is imported only now, so that its memory does not add to the peak of reading.
     from retinue.sampling import finish, require_same
 
-    run = Run(problem, seed, schedule, _watched(problem, watch), chains, shards, search=search)
+    run = Run(problem, seed, schedule, _watched(problem, watch), chains, shards, device, search)
     if earlier is not None:
         require_same(earlier, run)
     elif checkpoint is not None and Path(checkpoint).expanduser().exists():

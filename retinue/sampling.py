@@ -17,6 +17,7 @@ from retinue.inference.chain import Sampler
 from retinue.inference.peers import Peers, ProcessLost
 from retinue.inference.sharded import ShardedKernel, ShardedSampler
 from retinue.inference.threads import Progress, run_chains
+from retinue.inference.uncollapsed import UncollapsedKernel, find_gpu
 from retinue.inference.watch import Watch
 from retinue.limits import require_memory
 from retinue.models.errors import InputError
@@ -85,7 +86,8 @@ def finish(
 
 def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, None]:
     """Choose the sampler, and how many chains run at once and where."""
-    model, data, prior = subject = run.problem.model, run.problem.data, run.problem.prior
+    model, data = run.problem.model, run.problem.data
+    subject = model, data, run.problem.prior
     # Processes that share a graph must take their chains in one order, and a GPU is filled by one.
     in_turn = (run.shards > 1 and peers.count > 1) or run.device == "gpu"
     at_once = 1 if in_turn else min(-(-cores // run.shards), len(run.chains))
@@ -97,8 +99,10 @@ def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, Non
                 *subject, ShardedKernel(*subject, run.shards, peers, pool)
             )
             put_away(run.problem, peers)
+        elif run.device == "gpu":
+            sampler = Sampler(*subject, UncollapsedKernel(*subject, find_gpu(model)))
         else:
-            sampler = Sampler(model, data, prior)
+            sampler = Sampler(*subject)
         job = sampler, run.seed, run.chains, run.schedule, watch, at_once
         if run.shards > 1 or peers.count == 1:
             yield from run_chains(*job)

@@ -110,7 +110,7 @@ def verify(
     rule
         ``"exact"`` or ``"published"``, for models given by name. By default, both.
     checks
-        Some of conditional, log_joint, predictive, distance, chain, geweke, nuts and svi.
+        Some of conditional, log_joint, predictive, distance, chain, geweke, gpu, nuts and svi.
     seed
         For the statistical checks.
     progress

@@ -5,7 +5,17 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-CHECKS = ("conditional", "log_joint", "predictive", "distance", "chain", "geweke", "nuts", "svi")
+CHECKS = (
+    "conditional",
+    "log_joint",
+    "predictive",
+    "distance",
+    "chain",
+    "geweke",
+    "gpu",
+    "nuts",
+    "svi",
+)
 PASSED, FAILED, FINDING, NOT_APPLICABLE = "passed", "failed", "finding", "not applicable"
 
 # The chance that one statistical check fails a correct sampler.

@@ -15,6 +15,7 @@ from retinue.inference.checks.plain import Plain
 from retinue.inference.checks.reference import References
 from retinue.inference.checks.result import CHECKS, Check, NotApplicable, Outcome, not_applicable
 from retinue.inference.checks.subject import Subject
+from retinue.inference.checks.uncollapsed import check_uncollapsed
 from retinue.models.counts import Data
 from retinue.models.errors import InputError
 from retinue.models.f2step import F2Step
@@ -48,6 +49,7 @@ def _check(model: Model, checks: Sequence[str], seed: int, data: Data | None) ->
         "distance": lambda: check_distance(subject),
         "chain": lambda: check_chain(subject),
         "geweke": lambda: check_geweke(Subject(model, data or MEDIUM, seed)),
+        "gpu": lambda: check_uncollapsed(subject),
         "nuts": references.check_nuts,
         "svi": references.check_svi,
     }

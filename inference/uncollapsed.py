@@ -1,0 +1,178 @@
+"""The sampler for a GPU: draw theta and phi given the labels, then all the labels at once.
+
+It is exact for any model whose theta and phi are Dirichlet. phi is never whole: a Dirichlet draw
+splits into the share of each chunk of writers and, independently, the shares within each chunk, so
+one chunk at a time is drawn, used and dropped. Draws stay in logs, as a Gamma variable with a
+shape of 0.001 is below the smallest float32 nine times in ten.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax, random
+from jax.nn import log_softmax
+
+from retinue.models.conditional import Factors, Prior
+from retinue.models.counts import Data, Vector, count, starts
+from retinue.models.errors import InputError
+from retinue.models.lda import LDA
+from retinue.models.model import Model
+from retinue.models.polya import Polya
+
+CELLS = 2**22  # rows by topics worked on at once: a Gamma draw takes some 150 bytes for each
+
+
+class Edges(NamedTuple):
+    """The edges sorted by writer, with a batch to spare, and where each chunk's edges start."""
+
+    reader: Array
+    writer: Array
+    first_edge: Array
+
+
+class State(NamedTuple):
+    """The labels, in the order of `Edges`, and n_k."""
+
+    labels: Array
+    totals: Array
+
+
+def can_run(model: Model) -> bool:
+    """Return whether this sampler is right for ``model``. A subclass may declare anything."""
+    return type(model) in (LDA, Polya) and model.exact
+
+
+def find_gpu(model: Model) -> Any:
+    """Return the GPU on which to run ``model``, or refuse."""
+    if not can_run(model):
+        raise InputError(
+            f"{model.name} with these settings runs on the CPU only. A GPU runs lda, and the polya "
+            "models under the exact rule. Leave out the device."
+        )
+    try:
+        return jax.local_devices(backend="gpu")[0]
+    except RuntimeError as error:
+        raise InputError(
+            "JAX finds no GPU. Leave out the device, or install JAX for your GPU, as with "
+            "`pip install 'jax[cuda13]'`."
+        ) from error
+
+
+class UncollapsedKernel:
+    """Stands in for `Kernel`, on any ``device``. Temporary tables have about ``cells`` entries."""
+
+    def __init__(self, model: Model, data: Data, prior: Prior, device: Any, cells: int = CELLS):
+        self.data, self._put = data, partial(jax.device_put, device=device)
+        rows = max(1, cells // data.num_topics)
+        chunk, self._batch = min(rows, data.num_writers), min(rows, data.num_edges)
+        bounds = np.r_[: data.num_writers : chunk, data.num_writers]
+        self._factors, self._shape = model.smoothing(), (len(bounds) - 1, chunk)
+        self._place = np.empty(data.num_edges, np.int32)
+        self._place[data.by_writer] = np.arange(data.num_edges, dtype=np.int32)
+        ends = self._sorted(data.reader), self._sorted(data.writer)
+        self._edges = self._put(Edges(*ends, starts(data.followers)[bounds]))
+        self._constants = self._put(
+            Prior(
+                reader={name: v.astype(np.float32)[:, None] for name, v in prior.reader.items()},
+                writer={name: v.astype(np.float32) for name, v in prior.writer.items()},
+            )
+        )
+
+    def state(self, labels: Vector, recycled: State | None = None) -> State:
+        """Count a labelling."""
+        totals = count(labels, self.data.num_topics).astype(np.int32)
+        return self._put(State(self._sorted(labels), totals))
+
+    def sweep(
+        self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None
+    ) -> tuple[State, float]:
+        """Resample every label once. The change in the log joint is not known, and given as 0."""
+        pause()
+        given = self._constants._replace(shared=dict(prior.shared), topic=dict(prior.topic))
+        sizes = self.data.num_readers, self.data.num_writers, self._shape, self._batch
+        return _sweep(self._factors, *sizes, key, state, self._edges, given), 0.0
+
+    def labels(self, state: State, edges: Vector | slice = slice(None)) -> Vector:
+        """Return a copy of the labels, or of some of them."""
+        return np.asarray(state.labels)[self._place[edges]]
+
+    def totals(self, state: State) -> Vector:
+        """Return n_k, and last the count of the popularity path, which these models lack."""
+        return np.append(state.totals, 0.0)
+
+    def _sorted(self, values: Vector) -> Vector:
+        return np.pad(values[self.data.by_writer], (0, self._batch))
+
+
+@partial(jax.jit, static_argnums=range(5))
+def _sweep(
+    factors: Factors,
+    num_readers: int,
+    num_writers: int,
+    shape: tuple[int, int],
+    batch: int,
+    key: Array,
+    state: State,
+    edges: Edges,
+    prior: Prior,
+) -> State:
+    (num_chunks, chunk), num_topics = shape, len(state.totals)
+    keys = random.split(random.wrap_key_data(key, impl="threefry2x32"), 4)
+    present = jnp.arange(len(state.labels)) < edges.first_edge[-1]
+
+    def counted(rows: Array, num_rows: int, labels: Array, present: Array) -> Array:
+        table = jnp.zeros((num_rows, num_topics), jnp.int32)
+        return table.at[rows, labels].add(present.astype(jnp.int32), mode="drop")
+
+    # theta need not sum to 1, since each label is drawn from weights in one row of it.
+    n_rk = counted(edges.reader, num_readers, state.labels, present)
+    rows = random.split(keys[0], num_readers), factors.reader(n_rk, prior)
+    log_theta = lax.map(lambda row: random.loggamma(*row), rows, batch_size=batch)
+
+    smoothing = jnp.broadcast_to(factors.writer(0.0, prior), num_writers)
+    smoothing = jnp.pad(smoothing, (0, num_chunks * chunk - num_writers)).reshape(*shape, 1)
+    n_ck = counted(edges.writer // chunk, num_chunks, state.labels, present)
+    log_shares = _log_dirichlet(keys[1], n_ck + smoothing.sum(axis=1))
+
+    def resample_chunk(index: Array, labels: Array) -> Array:
+        first, end = edges.first_edge[index], edges.first_edge[index + 1]
+        num_batches = -((first - end) // batch)
+
+        def take(number: Array) -> tuple[Array, ...]:
+            start = first + number * batch
+            reader, writer = (lax.dynamic_slice(a, [start], [batch]) for a in edges[:2])
+            return start, reader, writer % chunk, start + jnp.arange(batch) < end
+
+        def count_batch(number: Array, n_kw: Array) -> Array:
+            start, _, writer, inside = take(number)
+            old = lax.dynamic_slice(state.labels, [start], [batch])
+            return n_kw + counted(writer, chunk, old, inside)
+
+        n_kw = lax.fori_loop(0, num_batches, count_batch, jnp.zeros((chunk, num_topics), jnp.int32))
+        log_phi = _log_dirichlet(random.fold_in(keys[2], index), n_kw + smoothing[index])
+        log_phi += log_shares[index]
+
+        def resample_batch(number: Array, labels: Array) -> Array:
+            start, reader, writer, inside = take(number)
+            logits = log_theta[reader] + log_phi[writer]
+            new = random.categorical(random.fold_in(keys[3], start), logits).astype(labels.dtype)
+            # What overhangs the chunk is overwritten when its own chunk's turn comes.
+            return lax.dynamic_update_slice(labels, jnp.where(inside, new, 0), [start])
+
+        return lax.fori_loop(0, num_batches, resample_batch, labels)
+
+    labels = lax.fori_loop(0, num_chunks, resample_chunk, jnp.zeros_like(state.labels))
+    return State(labels, counted(edges.writer // chunk, num_chunks, labels, present).sum(axis=0))
+
+
+def _log_dirichlet(key: Array, concentration: Array) -> Array:
+    """Draw the logs of shares that sum to 1 down each column. Padding, at zero, gets none."""
+    real = concentration > 0
+    log_gamma = random.loggamma(key, jnp.where(real, concentration, 1))
+    return log_softmax(jnp.where(real, log_gamma, -jnp.inf), axis=0)
