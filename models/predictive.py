@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
     def entries(self, rows: Vector, columns: Vector) -> Vector:
         """Return the entries at pairs of a row and a column."""
-        values = np.array(self.cells[rows, columns], float)
+        values = np.array(_dense(self.cells[rows, columns]), float)
         for term in range(self.left.shape[1]):
             values += self.left[rows, term] * _dense(self.right[term : term + 1])[0, columns]
         return values

@@ -12,7 +12,7 @@ from retinue.limits import require_count
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 from retinue.recommending import followed
-from retinue.scoring import pair_probabilities
+from retinue.scoring import Lists, pair_probabilities
 
 if TYPE_CHECKING:
     from retinue.result import Fit
@@ -49,21 +49,31 @@ class HeldOut(NamedTuple):
         return np.unique(self.reader[~self.in_training])
 
     def ranking_scores(
-        self, best: Iterable[tuple[Vector, Vector, Vector]], n: int
+        self, best: Iterable[Lists], n: int, followers: Vector | None = None
     ) -> dict[str, float]:
-        """Return the mean recall and NDCG of the `rankers`' lists, as `Scorer.best` yields them."""
+        """Return the mean recall and NDCG of some `rankers`' lists, as `Scorer.best` yields them.
+
+        Given each writer's ``followers`` in training, also return the recall of test edges to the
+        less followed half of the writers, and the share of writers who are in some list.
+        """
+        names = ["recall", "ndcg"] + ([] if followers is None else ["tail_recall", "coverage"])
         new = np.unique((self.reader.astype(np.int64) << 32 | self.writer)[~self.in_training])
         if not len(new):
-            return {f"recall@{n}": np.nan, f"ndcg@{n}": np.nan}
-        readers, writers, _ = (np.concatenate(parts) for parts in zip(*best, strict=True))
-        hits = np.isin(readers[:, None].astype(np.int64) << 32 | writers, new)
+            return {f"{name}@{n}": np.nan for name in names}
+        readers, writers, scores = (np.concatenate(parts) for parts in zip(*best, strict=True))
+        listed = scores >= 0
+        hits = np.isin(readers[:, None].astype(np.int64) << 32 | writers, new) & listed
         wanted = np.bincount(new >> 32)[readers]
         discount = 1 / np.log2(2 + np.arange(hits.shape[1]))
         ideal = np.cumsum(discount)[np.minimum(wanted, len(discount)) - 1]
-        return {
-            f"recall@{n}": float(np.mean(hits.sum(axis=1) / wanted)),
-            f"ndcg@{n}": float(np.mean(hits @ discount / ideal)),
-        }
+        values = [_recall(hits, wanted), np.mean(hits @ discount / ideal)]
+        if followers is not None:
+            tail = np.zeros(len(followers), bool)
+            tail[np.argsort(followers, kind="stable")[: len(followers) // 2]] = True
+            in_tail = np.bincount(new >> 32, tail[new & 0xFFFFFFFF])[readers]
+            values += [_recall(hits & tail[writers], in_tail)]
+            values += [len(np.unique(writers[listed])) / len(followers)]
+        return {f"{name}@{n}": float(value) for name, value in zip(names, values, strict=True)}
 
     def counts(self) -> dict[str, int]:
         """Return how many edges were scored, and how many could not be and why."""
@@ -90,12 +100,18 @@ def probabilities(fit: Fit, readers: Vector, writers: Vector) -> Vector:
     return sum(each) / len(fit.draws)  # type: ignore[return-value]
 
 
-def evaluate(fit: Fit, test: Graph, n: int) -> dict[str, Any]:
+def evaluate(fit: Fit, test: Graph, n: int, exclude_self: bool | None) -> dict[str, Any]:
     """See `Fit.evaluate`."""
     held_out, n = HeldOut.of(fit.graph, test), require_count("n", n)
-    best = fit.scorer.best(held_out.rankers, n, followed(fit.graph))
+    best = fit.scorer.best(held_out.rankers, n, fit.exclusions.table(oneself=exclude_self))
     return {
         "perplexity": perplexity(probabilities(fit, held_out.reader, held_out.writer)),
-        **held_out.ranking_scores(best, n),
+        **held_out.ranking_scores(best, n, fit.problem.data.followers),
         **held_out.counts(),
     }
+
+
+def _recall(hits: Vector, wanted: Vector) -> Any:
+    """Return the mean over the readers who have something to find."""
+    some = wanted > 0
+    return np.mean(hits[some].sum(axis=1) / wanted[some]) if some.any() else np.nan

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from retinue import alignment, evaluation, listing, memberships, recommending
+from retinue import evaluation, explaining, listing, memberships, recommending, similarity
+from retinue.alignment import Alignment, Reference, align, choose_reference
 from retinue.archive import FilePath, write_archive
 from retinue.data.graph import Graph
 from retinue.estimates import Estimate, estimates
 from retinue.exporting import write_tables
 from retinue.inference.draws import Chain, Draw
 from retinue.models.counts import Vector
+from retinue.models.errors import InputError
 from retinue.models.model import Model, require_choice
 from retinue.run import Problem, Run
 from retinue.scoring import Scorer
@@ -23,6 +25,7 @@ from retinue.scoring import Scorer
 if TYPE_CHECKING:
     import pandas as pd
 
+    from retinue.diagnostics.verdict import Verdict
     from retinue.path_results import PathResults
 
 
@@ -76,28 +79,80 @@ class Fit:
         return memberships.writer_table(self.phi, self.graph.writers, ids, interval)
 
     def recommend(
-        self, readers: Any = None, n: int = 20, *, exclude_seen: bool = True
+        self,
+        readers: Any = None,
+        n: int = 20,
+        *,
+        follows: Any = None,
+        exclude_seen: bool = True,
+        exclude_self: bool | None = None,
     ) -> pd.DataFrame:
         """Return the ``n`` most probable writers for one reader, several, or by default all.
 
-        The columns are ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r).
-        """
-        return recommending.recommend(self, readers, n, exclude_seen)
+        Parameters
+        ----------
+        follows
+            In place of ``readers``: the writers whom a new reader follows, or a mapping from the
+            names of several new readers to their writers.
+        exclude_seen
+            Whether to leave out the writers whom the reader already follows.
+        exclude_self
+            Whether to leave out the writer with the reader's own id. By default that goes with
+            ``exclude_seen``, if the graph shows that readers and writers are the same accounts.
 
-    def evaluate(self, test: Any, n: int = 20) -> pd.Series:
+        Returns
+        -------
+        The columns ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r).
+        """
+        if follows is None:
+            return recommending.recommend(self, readers, n, exclude_seen, exclude_self)
+        if readers is not None:
+            raise InputError("Give either readers of the fit or a new reader's follows, not both.")
+        return recommending.recommend_new(self, follows, n, exclude_seen, exclude_self)
+
+    def explain(
+        self, reader: Any, writer: Any, n: int | None = 10, *, by: str = "topic"
+    ) -> pd.DataFrame:
+        """Split p(writer | reader) into its ``n`` largest parts, or all, and a row of the rest.
+
+        Parameters
+        ----------
+        by
+            ``"topic"`` gives a row for each ``topic``, with the reader's ``follows`` that count
+            most in it. Topic -1 is the rest, which holds the topics of other chains that match no
+            reported topic; topic `num_topics` is the popularity path.
+            ``"follow"`` gives a row for each ``follow`` of the reader. The rest has no follow, and
+            holds what the prior gives to any reader.
+
+        Returns
+        -------
+        Those columns, ``score``, which adds up to the score of `recommend`, and ``share``.
+        """
+        return explaining.explain(self, reader, writer, by, n)
+
+    def similar(self, ids: Any, n: int = 10, *, side: str = "writers") -> pd.DataFrame:
+        """Return the ``n`` writers, or readers, whose topics are most like those of each id.
+
+        The columns are ``id``, ``rank``, ``similar`` and ``similarity``, from 0 to 1.
+        """
+        return similarity.similar(self, ids, n, side)
+
+    def evaluate(self, test: Any, n: int = 20, *, exclude_self: bool | None = None) -> pd.Series:
         """Score held-out edges, given as a `Graph` or as anything that `read_edges` reads.
 
         Returns
         -------
-        ``perplexity``, ``recall@n`` and ``ndcg@n``, and counts of edges: ``scored``; ``skipped``,
-        made up of ``unknown_readers`` and ``unknown_writers``; and ``in_training``, which count
-        towards perplexity but could never be recommended.
+        ``perplexity``; of the lists of `recommend`, ``recall@n``, ``ndcg@n``, ``tail_recall@n``
+        (on the less followed half of the writers) and ``coverage@n`` (the share of writers in some
+        list); and counts of edges: ``scored``; ``skipped``, made up of ``unknown_readers`` and
+        ``unknown_writers``; and ``in_training``, which count towards perplexity but could never be
+        recommended.
         """
         import pandas as pd
 
         from retinue.fitting import as_graph
 
-        return pd.Series(evaluation.evaluate(self, as_graph(test), n), dtype=object)
+        return pd.Series(evaluation.evaluate(self, as_graph(test), n, exclude_self), dtype=object)
 
     def export(
         self, folder: FilePath, n: int = 100, *, interval: float | None = None
@@ -118,11 +173,11 @@ class Fit:
 
         return to_arviz(self)
 
-    def diagnose(self) -> Any:
-        """Return a verdict in plain words on whether to trust this fit, and the figures behind it."""
+    def diagnose(self, test: Any = None) -> Verdict:
+        """Say in plain words whether to trust this fit, and score it on ``test`` if given."""
         from retinue.diagnostics.verdict import diagnose
 
-        return diagnose(self)
+        return diagnose(self, test)
 
     def report(self, path: FilePath, *, test: Any = None, names: Any = None) -> None:
         """Write one HTML page of diagnostics, with scores on ``test`` and display ``names``."""
@@ -138,6 +193,13 @@ class Fit:
     def settings(self) -> dict[str, Any]:
         """Every choice that made this fit. A prior that is None was learned, or does not apply."""
         return self.run.settings
+
+    @property
+    def trials(self) -> pd.DataFrame | None:
+        """What ``num_topics="auto"`` tried and how each did on held-out edges, or else None."""
+        import pandas as pd
+
+        return pd.DataFrame(self.run.search["trials"]) if self.run.search else None
 
     @property
     def problem(self) -> Problem:
@@ -170,9 +232,9 @@ class Fit:
         return tuple(draw for chain in self.chains for draw in chain.draws)
 
     @cached_property
-    def reference(self) -> alignment.Reference:
+    def reference(self) -> Reference:
         """The chain whose topics are reported, and its label for each."""
-        return alignment.choose_reference(self.chains)
+        return choose_reference(self.chains)
 
     @property
     def labels(self) -> Vector:
@@ -187,9 +249,14 @@ class Fit:
         return sizes[self.reference.labels] / sizes.sum()
 
     @cached_property
+    def alignment(self) -> Alignment:
+        """Every chain's match for each reported topic."""
+        return align(self.chains, self.reference)
+
+    @property
     def stability(self) -> Vector:
         """For each topic, the share of its edges that other chains also keep together."""
-        return alignment.stability(self.chains, self.reference)
+        return self.alignment.stability
 
     @property
     def theta(self) -> Estimate:
@@ -205,6 +272,11 @@ class Fit:
     def scorer(self) -> Scorer:
         """p(w | r) for batches of readers."""
         return Scorer(self.problem.predictive(draw).mixture() for draw in self.draws)
+
+    @cached_property
+    def exclusions(self) -> recommending.Exclusions:
+        """What is left out of the readers' lists."""
+        return recommending.Exclusions(self.graph)
 
     @cached_property
     def _estimates(self) -> tuple[Estimate, Estimate]:
@@ -225,5 +297,5 @@ class Fit:
         return (
             f"Fit of {self.model.name} with {self.num_topics:,} topics to {self.graph}\n"
             f"{len(self.chains)} x {settings['num_sweeps']:,} sweeps from seed {settings['seed']}, "
-            f"{len(self.draws)} draws kept; {', '.join(chosen)}\n{self.model.note}"
+            f"{len(self.draws)} draws kept; {', '.join(chosen)}\n{self.run.note}"
         )
