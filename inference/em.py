@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -34,7 +35,8 @@ class Search:
     start
         ``"spectral"`` starts from clusters of the documents, and ``"random"`` from noise.
     num_restarts
-        How many runs to make. The one with the highest likelihood is kept.
+        How many runs to make. PLSA keeps the most likely, and LIMTM the one whose clusters agree
+        most with the others'.
     num_rankings
         For how many rounds the ranking is renewed, after which it is held. By default 5 from a
         spectral start, since renewing it for longer blurs the clusters, and otherwise all.
@@ -152,9 +154,9 @@ class EM:
     def solve(
         self, num_topics: int, search: Search, seed: int, cores: int, tick: Callable[[], Any]
     ) -> tuple[Solution, tuple[Restart, ...]]:
-        """Return the best of several runs, and the record of each. Cores never change the result.
+        """Return the best of several runs, and the record of each, the best's first.
 
-        ``tick`` is called as each run ends.
+        Cores never change the result. ``tick`` is called as each run ends.
         """
         starts: list[Any] = [None] * search.num_restarts
         if search.start == "spectral":
@@ -172,14 +174,28 @@ class EM:
             rng = np.random.default_rng([seed, index])
             return self.run(*self.start(rng, num_topics, starts[index]), search, pause)
 
-        best, records = list[Solution](), []
+        solutions = []
         pool = ThreadPoolExecutor(cores, "retinue")
         try:
             for solution in pool.map(restart, range(search.num_restarts)):
-                best = [max([*best, solution], key=lambda s: s.record.log_likelihood[-1])]
-                records.append(solution.record)
+                solutions.append(solution)
                 tick()
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
-        return best[0], tuple(records)
+        # Under different rankings, likelihoods are those of different models.
+        agreement = _agreement(solutions) if self.surfer else np.zeros(len(solutions))
+        likelihood = np.array([solution.record.log_likelihood[-1] for solution in solutions])
+        order = np.lexsort((-likelihood, -agreement))
+        return solutions[order[0]], tuple(solutions[index].record for index in order)
+
+
+def _agreement(solutions: list[Solution]) -> Vector:
+    """Return the sum of each run's normalised mutual information with the others' clusters."""
+    from sklearn.metrics import normalized_mutual_info_score
+
+    totals = np.zeros(len(solutions))
+    for pair in combinations(range(len(solutions)), 2):
+        clusters = (solutions[index].record.clusters for index in pair)
+        totals[list(pair)] += normalized_mutual_info_score(*clusters)
+    return totals.round(9)

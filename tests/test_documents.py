@@ -24,7 +24,7 @@ from retinue.inference.chain import Sampler
 
 MODELS = ("limtm", "plsa", "link-prior", "lda")
 FIXTURES = Path(__file__).with_name("fixtures")
-pytestmark = pytest.mark.filterwarnings("ignore:.* had no words")
+pytestmark = pytest.mark.filterwarnings("ignore:.* had no words", "ignore:There are no links")
 
 
 def quick(model):
@@ -95,6 +95,11 @@ def test_empty_documents_are_counted_in_one_warning(corpus):
     with pytest.warns(UserWarning, match="2 documents of 202 had no words") as caught:
         retinue.fit(corpus, num_topics=5, num_restarts=1)
     assert len(caught) == 1
+
+
+def test_a_model_of_links_warns_if_there_are_none():
+    with pytest.warns(UserWarning, match="no links for limtm"):
+        retinue.fit(["cat", "dog"], "limtm", num_topics=5)
 
 
 def test_pyldavis_gets_what_it_checks_for(fit):

@@ -123,6 +123,7 @@ def test_a_cell_that_is_no_count_is_named(value):
         ("1\tx\tsome cat\n2\ty\tsome dog\n", {}, "--columns 1,3"),
         ("a fat cat\t1\na thin dog\t2\n", {}, "--columns"),
         ('id\ttext\n1\t"a cat\n2\ta dog"\n', {}, "--no-quotes"),
+        ("id,label\n1,x\n2,y\n", {}, "--columns"),
         ("id,text\n", {}, "empty"),
         ([], {}, "no documents"),
         (FRAME, {"links": [("x", "y")]}, "No link .* joins two documents"),
@@ -146,7 +147,7 @@ def test_mistakes_are_named(source, options, message):
     "table",
     [
         "id,text\n1,cat\n2,dog\n",
-        "doc,label,abstract\n1,x,cat\n2,x,dog\n",
+        "label,doc,abstract\nx,1,cat\nx,2,dog\n",
         "1\tx\tthe cat sat on the mat\n2\tx\tthe dog sat on the log\n",
         FRAME,
     ],

@@ -55,6 +55,7 @@ class Fields:
     def count_known(self, cells: Sequence[str]) -> int:
         """Return how many of the cells are made of nothing but words usual in headers."""
         own = " ".join(map(" ".join, (self.names, *self.synonyms))).split()
+        own += f"doc document label {TEXT_NAMES}".split() * self.refuses_documents
         return sum(
             all(
                 word in own or _NEUTRAL.fullmatch(word) or _MEASURE.fullmatch(word)
@@ -188,8 +189,8 @@ def refuse_documents(
         named[at] or 2 * sum(len(cell.split()) >= 5 for cell in column) > len(column)
         for at, column in enumerate(columns)
     ]
-    ids = next((column for at, column in enumerate(columns) if not prose[at]), [])
-    if any(prose) and len(set(ids)) >= 0.9 * len(ids):
+    distinct = [len(set(c)) >= 0.9 * len(rows) for at, c in enumerate(columns) if not prose[at]]
+    if any(prose) and (any(distinct) or all(prose)):
         raise DocumentsError(
             f"{name} looks like a table of documents, not of edges. Read it with read_documents, "
             "or with --format documents. If it does hold edges, pass --format table."

@@ -238,7 +238,8 @@ class Corpus:
     def __repr__(self) -> str:
         return (
             f"Corpus({counted(self.num_documents, 'document')}, {counted(self.num_words, 'word')}, "
-            f"{counted(self.num_tokens, 'token')}, {counted(self.num_links, 'link')})"
+            f"{counted(self.num_tokens, 'token')}, {counted(self.num_links, 'link')}"
+            f"{', labelled' * bool((self.labels != '').any())})"
         )
 
     def _part(self, wanted: Vector, name: str) -> Corpus:

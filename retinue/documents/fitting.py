@@ -61,12 +61,14 @@ def fit_documents(
     model = model or inherited.get("model") or ("limtm" if corpus.num_links else "plsa")
     if earlier and model != inherited["model"]:
         raise InputError(f"Cannot resume: the earlier run is of {inherited['model']}, not {model}.")
+    placing = ("shards", "device", "cluster") if model == "lda" else ()
+    running = {name: given.pop(name) for name in placing if name in given}
+    running |= {"cores": cores, "progress": progress, "checkpoint": checkpoint}
     settings = complete(model, inherited | given)
     _check(corpus, settings, cores)
     sampling: dict[str, Any] = {"num_chains": 4, "num_sweeps": 200} if earlier is None else {}
     sampling |= {name: settings[name] for name in ("num_topics", "seed")}
     sampling |= {name: settings[name] for name in SAMPLING if name in settings}
-    running: dict[str, Any] = {"cores": cores, "progress": progress, "checkpoint": checkpoint}
 
     if model == "lda":
         own = {name: settings[name] for name in LDA_SETTINGS if name in settings}
@@ -100,13 +102,18 @@ def _check(corpus: Corpus, settings: dict[str, Any], cores: int) -> None:
     if corpus.num_tokens > MAX_EDGES and settings["model"] in ("lda", "link-prior"):
         raise InputError(f"Gibbs sampling takes at most {MAX_EDGES:,} tokens. Use limtm or plsa.")
     rows = corpus.num_documents + corpus.num_words
-    threads = min(cores, settings.get("num_restarts", 1))
+    restarts = settings.get("num_restarts", 0)
+    table = 4.0 * rows * (settings["num_topics"] + 8)
     require_memory(
         {
             "the size of the corpus": 3e8 + 40.0 * (corpus.counts.nnz + corpus.num_links),
-            "--topics or --cores": 4.0 * rows * (settings["num_topics"] + 8) * (6 + 12 * threads),
+            "--topics or --cores": table * (6 + 12 * min(cores, restarts)),
+            "--topics or --restarts": table * 3 * restarts,
         }
     )
+    if settings.get("xi") and not corpus.num_links:
+        message = f"There are no links for {settings['model']} to use. Give some, or use plsa."
+        warnings.warn(message, stacklevel=4)
     if empty := int((corpus.lengths == 0).sum()):
         message = (
             f"{counted(empty, 'document')} of {corpus.num_documents:,} had no words, such as "

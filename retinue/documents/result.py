@@ -265,8 +265,8 @@ class DocumentFit:
 
     @property
     def best(self) -> int:
-        """The number of the restart that was kept."""
-        return int(np.argmax([restart.log_likelihood[-1] for restart in self.restarts]))
+        """The number of the restart that was kept: they are listed from the best."""
+        return 0
 
     @property
     def converged(self) -> bool | None:

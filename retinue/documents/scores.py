@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -61,5 +59,6 @@ def accuracy(theta: Vector, labels: Vector, new_theta: Vector, new_labels: Vecto
     if len(set(labels)) < 2:
         return np.nan
     with threadpool_limits(1):  # the problem is so small that threads only slow it
-        classifier: Any = LogisticRegression(C=10, max_iter=1000).fit(theta, labels)
+        # Weights of 10 amount to C = 10, which scikit-learn's versions spell in different ways.
+        classifier = LogisticRegression(max_iter=1000).fit(theta, labels, np.full(len(theta), 10.0))
         return float(classifier.score(new_theta, new_labels))

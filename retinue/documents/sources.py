@@ -100,7 +100,7 @@ def _confirm_columns(table: Table) -> None:
         table.frame[name].cast(pl.String).str.count_matches(" ").sum() for name in ("id", "text")
     )
     unnamed = not table.header and table.reading.width != 2
-    if unnamed or ids > texts:
+    if unnamed or ids > texts or table.reading.columns[1].casefold() in _LABEL_NAMES:
         raise InputError(
             f"{table.reading.source}: cannot tell which columns hold the id and the text. "
             "Give them with --columns, as in --columns 1,3."
