@@ -15,6 +15,7 @@ from scipy import sparse
 from retinue.inference.draws import Chain
 from retinue.models.counts import Vector
 
+RECURS = 0.4  # the overlap at which matched topics share about half of their top tens
 _STEPS = 10_000  # overlaps are matched as whole numbers, so that rounding cannot stall the solver
 
 
@@ -65,11 +66,6 @@ def align(chains: Sequence[Chain], reference: Reference) -> Alignment:
             partner, shared = match(own, chain.latest.labels, len(order))
             labels[index], overlap[index] = partner[order], shared[order]
     return Alignment(reference.chain, labels, overlap)
-
-
-def stability(chains: Sequence[Chain], reference: Reference) -> Vector:
-    """Return each topic's mean overlap with its match in the other chains; NaN with one chain."""
-    return align(chains, reference).stability
 
 
 def match(first: Vector, second: Vector, num_topics: int) -> tuple[Vector, Vector]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from retinue.alignment import RECURS
 from retinue.data.ids import Ids
 from retinue.limits import require_count
 from retinue.memberships import OTHER_TOPICS
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
     from retinue.result import Fit
 
-RECURS = 0.4  # the overlap at which another chain's topic counts as a reported one
 _SLIGHT = 1e-3  # a share that is not worth a row
 _NAMED = 3  # follows for each topic
 _NO_FOLLOW = -1

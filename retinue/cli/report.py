@@ -25,5 +25,9 @@ def run(options: Namespace) -> None:
     test = options.test
     if test is not None and isinstance(fit, retinue.Fit):
         test = retinue.read_edges(test, **reading_options(options))
+    elif test is not None:
+        from retinue.documents.folding import read_new
+
+        test = read_new(fit, test, None, **reading_options(options)).corpus
     print(write_report(fit, options.output, test=test, names=options.names))
     tell(f"Wrote {options.output}.")

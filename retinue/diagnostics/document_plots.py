@@ -69,9 +69,11 @@ def flow_map(fit: DocumentFit) -> Figure:
     ax.grid(False)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    describe(ax, "Where each topic's links go", "topic linked to")
+    describe(
+        ax, "Where each topic's links go", "topic linked to, with its share of the row's links"
+    )
     bar = figure.colorbar(cells, ticks=range(-3, 4), extend="both", aspect=30, pad=0.02)
     bar.set_ticklabels(["1/8", "1/4", "1/2", "1", "2", "4", "8"], size=9, color=INK)
-    bar.set_label("times as many as by chance", size=9.5, color=INK)
+    bar.set_label("colour: times as many as by chance", size=9.5, color=INK)
     bar.ax.spines[:].set_visible(False)
     return figure

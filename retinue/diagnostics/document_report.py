@@ -86,7 +86,7 @@ def _topics(fit: DocumentFit, important: pd.DataFrame | None, names: Names) -> S
     if important is not None:
         titles = names(fit.corpus.ids.find(important["id"]))
         lists["Important documents"] = important.assign(name=titles, tip=important["id"]), 4
-        text += " Documents are ranked by the links that reach them within the topic."
+        text += " A topic's own documents are ranked by the links that reach them within it."
     held = "tokens that its match in another chain" if fit.gibbs else "documents that its match"
     stability = f"Stability is the share of a topic's {held} holds too."
     return sections.topics_section(fit, text, sections.browser(fit, lists), stability)

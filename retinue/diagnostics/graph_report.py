@@ -84,12 +84,11 @@ def _held_out(fit: Fit, scores: Scores | None) -> Section:
         for phrase, used, whole in (
             ("perplexity uses a random {} edges", "edges_used", "scored"),
             ("recall and NDCG use a random {} readers", "rankers_used", "rankers"),
-            ("lists are drawn from the most followed {} writers", "writers_used", "writers"),
         )
         if counts[used] < counts[whole]
     ]
     if savings:
-        caption += f" To save time, {'; '.join(savings)}. retinue evaluate leaves nothing out."
+        caption += f" To save time, {', and '.join(savings)}. retinue evaluate leaves nothing out."
     return Section("Held-out scores", [Picture(plots.held_out(fit, scores), caption)])
 
 

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from retinue.evaluation import HeldOut, perplexity
 from retinue.fitting import as_graph
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
+from retinue.models.link_prior import as_table
 from retinue.models.predictive import Table
-from retinue.recommending import followed
 from retinue.scoring import Scorer, pair_probabilities
 
 if TYPE_CHECKING:
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
 LIST_LENGTH = 20
 _MOST_EDGES = 200_000  # for perplexity
 _MOST_SCORES = 2e8  # readers times writers, for ranking
-_FEWEST_READERS = 300
-_MOST_WRITERS = 50_000  # the most followed, who are the candidates for a list
+_FEWEST_READERS = 500
 
 
 class Scores(NamedTuple):
@@ -38,8 +36,7 @@ class Scores(NamedTuple):
         The perplexity of the average of 1, 2, ... chains, indexed by their number.
     counts
         Those of `Fit.evaluate`, and ``rankers``: the readers with an edge to be recommended. On a
-        large graph the scores come from random samples, of ``edges_used`` and ``rankers_used``, and
-        lists are drawn from the ``writers_used`` most followed of the ``writers``.
+        large graph the scores come from random samples, of ``edges_used`` and ``rankers_used``.
     """
 
     table: pd.DataFrame
@@ -66,9 +63,6 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
     pairs = held_out.reader[edges], held_out.writer[edges]
     most = max(_FEWEST_READERS, int(_MOST_SCORES / graph.num_writers))
     rankers = np.sort(rng.permutation(held_out.rankers)[:most])
-    followers = fit.problem.data.followers
-    candidates = np.sort(np.argsort(-followers, kind="stable")[:_MOST_WRITERS])
-    excluded = followed(graph)[:, candidates]
     chances: list[Vector] = []
 
     def mixtures() -> Iterator[tuple[Table, Table]]:
@@ -79,15 +73,10 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
             yield mixture
 
     def ranking(mixtures: Iterable[tuple[Table, Table]]) -> dict[str, float]:
-        scorer = Scorer(
-            (theta, Table(phi.cells[:, candidates], phi.left, phi.right[:, candidates]))
-            for theta, phi in mixtures
-        )
-        best = scorer.best(rankers, LIST_LENGTH, excluded)
-        lists = ((readers, candidates[writers], scores) for readers, writers, scores in best)
-        return held_out.ranking_scores(lists, LIST_LENGTH)
+        best = Scorer(mixtures).best(rankers, LIST_LENGTH, fit.exclusions.table())
+        return held_out.ranking_scores(best, LIST_LENGTH)
 
-    ours, baseline = ranking(mixtures()), popularity(graph.num_readers, followers)
+    ours, baseline = ranking(mixtures()), popularity(graph.num_readers, fit.problem.data.followers)
     by_chain = np.reshape(chances, (len(fit.chains), -1, len(edges))).mean(axis=1)
     rows = {
         "fit": {"perplexity": perplexity(by_chain.mean(axis=0)), **ours},
@@ -96,23 +85,15 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
             **ranking([baseline]),
         },
     }
-    counts = held_out.counts() | {"rankers": len(held_out.rankers), "writers": graph.num_writers}
-    counts |= {
-        "edges_used": len(edges),
-        "rankers_used": len(rankers),
-        "writers_used": len(candidates),
-    }
+    counts = held_out.counts() | {"rankers": len(held_out.rankers)}
+    counts |= {"edges_used": len(edges), "rankers_used": len(rankers)}
     counts["scored"] -= counts["in_training"]
     return Scores(pd.DataFrame(rows).T, _by_number(by_chain), counts)
 
 
 def popularity(num_readers: int, followers: Vector) -> tuple[Table, Table]:
     """Return theta and phi of one topic, in which a writer's chance is their share of the edges."""
-    one = np.ones((1, 1))
-    return (
-        Table(sparse.csr_array((num_readers, 1)), np.ones((num_readers, 1)), one),
-        Table(sparse.csr_array((1, len(followers))), one, followers[None] / followers.sum()),
-    )
+    return as_table(np.ones((num_readers, 1))), as_table(followers[None] / followers.sum())
 
 
 def _by_number(by_chain: Vector) -> pd.Series:

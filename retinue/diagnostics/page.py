@@ -15,7 +15,8 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from retinue.diagnostics.verdict import RECURS, Verdict
+from retinue.alignment import RECURS
+from retinue.diagnostics.verdict import Verdict
 
 
 class Picture(NamedTuple):

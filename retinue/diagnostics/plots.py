@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from retinue.alignment import RECURS
 from retinue.diagnostics import replicas
 from retinue.diagnostics.canvas import (
     BLUE,
@@ -26,8 +27,8 @@ from retinue.diagnostics.celebrities import celebrity_table
 from retinue.diagnostics.document_plots import flow_map, restarts
 from retinue.diagnostics.held_out import Scores, held_out_scores
 from retinue.diagnostics.names import Names
-from retinue.diagnostics.traces import to_arviz
-from retinue.diagnostics.verdict import RECURS
+from retinue.diagnostics.traces import FEWEST_SWEEPS, to_arviz
+from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 from retinue.result import Fit
 
@@ -36,9 +37,17 @@ if TYPE_CHECKING:
 
     from retinue.documents.result import DocumentFit
 
-__all__ = ["celebrities", "flow_map", "held_out", "predictive_checks", "stability", "traces"]
+__all__ = [
+    "celebrities",
+    "flow_map",
+    "held_out",
+    "predictive_checks",
+    "ranks",
+    "stability",
+    "traces",
+]
 
-_MOST_POINTS = 400  # of one trace
+_MOST_POINTS = 250  # of one trace
 _MOST_PANELS = 6
 _LEADING_WRITERS = 60
 
@@ -71,20 +80,21 @@ def traces(fit: Fit | DocumentFit, *, names: Any = None) -> Figure:
         fit.graph.readers[readers], Names.of(fit.graph.writers, names)(writers), strict=True
     )
     chances = [
-        (f"p({short(writer, 16)} | {short(reader, 14)})", data["predictive"][..., index])
+        (f"p({short(writer, 12)} | {short(reader, 10)})", data["predictive"][..., index])
         for index, (reader, writer) in enumerate(pairs)
     ]
     shares = [
         (f"Topic {topic}'s share of {unit}s", data["topic_share"][..., topic])
         for topic in range(min(fit.num_topics, 2))
     ]
-    series += (shares + chances)[: max(_MOST_PANELS - len(series), 0)]
+    series += (shares[:1] + chances[:2] + shares[1:])[: max(_MOST_PANELS - len(series), 0)]
 
+    style = {"linewidth": 1.1 if sweeps <= 100 else 0.7, "alpha": 0.8, "marker": "." * (sweeps < 3)}
     figure, axes = panels(len(series), 2.3, columns=3)
     for ax, (title, values) in zip(axes, series, strict=True):
         ax.axvspan(0, warmup + 0.5, color=GRID, alpha=0.6, linewidth=0)
         for colour, chain in zip(CHAINS, values.values, strict=False):
-            ax.plot(data["draw"], chain, color=colour, linewidth=1, marker="." * (sweeps < 3))
+            ax.plot(data["draw"], chain, color=colour, **style)
         # The first sweeps lie far off, and would flatten the part that matters.
         late = values.values[:, data["draw"].values > warmup // 3]
         if late.size and (spread := np.ptp(late)) > 1e-9:
@@ -94,6 +104,22 @@ def traces(fit: Fit | DocumentFit, *, names: Any = None) -> Figure:
         ax.ticklabel_format(axis="y", useOffset=False, style="plain")
         describe(ax, title, "sweep")
         ax.title.set_fontsize(9.5)
+    return figure
+
+
+def ranks(fit: Fit | DocumentFit) -> Figure:
+    """Have ArviZ compare the chains' ranks of the log joint and of the largest topic's share."""
+    import arviz as az
+    from matplotlib import pyplot
+
+    data = to_arviz(fit).isel(topic=0, drop=True)
+    if data.sizes["chain"] < 2 or data.sizes["draw"] < FEWEST_SWEEPS:
+        raise InputError(f"Ranks need two chains with {FEWEST_SWEEPS} sweeps each after warm-up.")
+    az.plot_rank(data[[name for name in ("log_joint", "topic_share") if name in data]])
+    figure = pyplot.gcf()  # the generations of ArviZ return different things
+    pyplot.close(figure)
+    figure.set_size_inches(9.6, 3)
+    figure.set_layout_engine("constrained")
     return figure
 
 
@@ -110,9 +136,9 @@ def stability(fit: Fit | DocumentFit) -> Figure:
         style = {"s": 7 if many else 30, "alpha": 0.8, "linewidths": 0, "rasterized": many}
         label = f"{wanted.sum():,} {words}"
         ax.scatter(sizes[wanted], overlap[wanted], color=colour, label=label, **style)
-    if len(used) <= 40:
-        for topic, place in zip(used, zip(sizes, overlap, strict=True), strict=True):
-            ax.annotate(topic, place, (4, 3), textcoords="offset points", size=8, color=INK)
+    for index in _apart(np.log(sizes), overlap) if 0 < len(used) <= 50 else ():
+        place = sizes[index], overlap[index]
+        ax.annotate(used[index], place, (4, 3), textcoords="offset points", size=8, color=INK)
     ax.axhline(RECURS, color=FAINT, linewidth=1, linestyle="--")
     ax.set_ylim(0, 1.05)
     if len(used):
@@ -232,6 +258,16 @@ def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = Non
         below = {"bbox_to_anchor": (0.5, -0.45 / (0.27 * len(table))), "columnspacing": 1}
         legend(ax, "upper center", ncols=3, handlelength=1, **below)
     return figure
+
+
+def _apart(x: Vector, y: Vector) -> list[int]:
+    """Return the points, earlier ones first, whose labels do not overprint."""
+    chosen: list[int] = []
+    for index in range(len(x)):
+        near = abs(x[chosen] - x[index]) < (np.ptp(x) + 1) / 45
+        near &= abs(y[chosen] - y[index]) < 0.05
+        chosen += [] if near.any() else [index]
+    return chosen
 
 
 def _require_graph(fit: Any) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from retinue.alignment import RECURS
 from retinue.diagnostics import plots
 from retinue.diagnostics.canvas import short
 from retinue.diagnostics.page import Browser, Listing, Picture, Section, Topic
-from retinue.diagnostics.verdict import RECURS
 
 _MOST_NAMES = 40_000  # in the browser, which keeps the page to a few megabytes
 _LONGEST_NAME = 60

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from retinue.alignment import align
 from retinue.models.errors import InputError
 from retinue.result import Fit
 
@@ -52,8 +51,7 @@ def to_arviz(fit: Fit | DocumentFit, *, warmup: bool = False) -> Any:
     sizes /= sizes.sum(axis=-1, keepdims=True)
     if len(fit.run.watched):
         values["predictive"] = chance
-    labels = align(fit.chains, fit.reference).labels
-    values["topic_share"] = np.take_along_axis(sizes, labels[:, None], axis=-1)
+    values["topic_share"] = np.take_along_axis(sizes, fit.alignment.labels[:, None], axis=-1)
     if fit.model.has_path:
         values["path_share"] = sizes[..., -1]
     coords = {
@@ -61,7 +59,9 @@ def to_arviz(fit: Fit | DocumentFit, *, warmup: bool = False) -> Any:
         "topic": np.arange(fit.num_topics),
     }
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*[Mm]ore chains")  # ArviZ suspects swapped axes
+        warnings.filterwarnings(
+            "ignore", "More chains|Found chain dim"
+        )  # ArviZ suspects swapped axes
         dataset = az.dict_to_dataset(
             dict(sorted(values.items(), key=lambda item: item[0] != "log_joint")),
             dims={"predictive": ["pair"], "topic_share": ["topic"]},

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from retinue.alignment import RECURS
 from retinue.data.reading import counted
 from retinue.diagnostics import progress
 from retinue.diagnostics.held_out import LIST_LENGTH, Scores, held_out_scores
@@ -20,11 +21,10 @@ from retinue.result import Fit
 if TYPE_CHECKING:
     from retinue.documents.result import DocumentFit
 
-FEWEST_SWEEPS = 10  # after warm-up
+FEWEST_SWEEPS = 20  # after warm-up
 MOST_DRIFT = 0.04  # nats an edge for each doubling of sweeps
 LEAST_AGREEMENT = 0.95  # overlap between chains, over overlap within one
 MOST_R_HAT = 1.1
-RECURS = 0.4  # the stability at which matched topics share about half of their top tens
 
 _DECISIVE = {
     "log_joint": "the log joint",
@@ -141,7 +141,11 @@ def on_recurrence(fit: Fit | DocumentFit, runs: str, unit: str) -> str:
 
 def _decide(fit: Fit, figures: dict[str, float]) -> tuple[str, str, str]:
     sweeps, warmup, _ = fit.run.schedule
-    longer = f"Go on to {max(2 * sweeps, 100):,} sweeps with --resume and --sweeps."
+    more = max(2 * sweeps, 100)
+    longer = (
+        f"Go on to {more:,} sweeps: fit again with --resume --sweeps {more}, or in Python with "
+        f"resume=fit, num_sweeps={more}."
+    )
     short, drifting = sweeps - warmup < FEWEST_SWEEPS, _drifting(figures)
     if fit.num_topics == 1 and not fit.model.has_path:
         advice = "Its one topic is the overall frequencies. Fit more topics to find any groups."
@@ -149,19 +153,19 @@ def _decide(fit: Fit, figures: dict[str, float]) -> tuple[str, str, str]:
     if len(fit.chains) == 1:
         advice = "Fit four chains or more: one can look settled in a mode that others would leave."
         if short or drifting:
-            advice += f" This one also needs longer: give each {max(2 * sweeps, 100):,} sweeps."
+            advice += f" This one also needs longer: give each {more:,} sweeps."
         return "cannot tell", "Cannot tell from one chain.", advice
+    if drifting:
+        return "run longer", "Run longer: the chains are still on the move.", longer
     if short:
         few = f"{counted(sweeps - warmup, 'sweep')} after warm-up"
         return "run longer", f"Run longer: {few} cannot show convergence.", longer
-    if drifting:
-        return "run longer", "Run longer: the chains are still on the move.", longer
     if figures["overlap_between"] < LEAST_AGREEMENT * figures["overlap_within"]:
         return (
             "different modes",
             "The chains found different modes, so rely on their average.",
-            "Predictions already average over the chains, and will gain little from more sweeps: "
-            "add chains to improve them. Trust a topic as far as it recurs.",
+            "Predictions already average over the chains, and more sweeps will gain only a few "
+            "percent: add chains to improve them. Trust a topic as far as it recurs.",
         )
     if not figures["r_hat"] > MOST_R_HAT:
         return "converged", "The chains have converged.", "Use the topics and the predictions."
@@ -182,7 +186,7 @@ def _on_drift(figures: dict[str, float], unit: str) -> list[str]:
         return []
     noisy = abs(drift) > MOST_DRIFT and not _drifting(figures)
     return [
-        f"The fit to the training {unit}s {'loses' if drift < 0 else 'gains'} {abs(drift):.3f} nats "
+        f"The fit to the training data {'loses' if drift < 0 else 'gains'} {abs(drift):.3f} nats "
         f"per {unit} for each doubling of sweeps; under {MOST_DRIFT} counts as settled"
         + (", and so does a change within the chains' noise, as here." if noisy else ".")
     ]
