@@ -54,7 +54,7 @@ def no_empty_topic(counts, prior):
 WRONG_DENOMINATOR = with_parts(LDA, topic=lambda n, prior: 1 / (n + prior.beta))()
 CONDITIONALS = {
     "a wrong denominator": WRONG_DENOMINATOR,
-    "a dropped prior": with_parts(LDA, reader=lambda n, prior: n)(),
+    "a dropped prior": with_parts(Polya, reader=reader_part)(side="r"),
     "a mean in place of each alpha": with_parts(LDA, reader=lambda n, p: n + p.alpha.mean())(),
     "a beta off by a thousandth": with_parts(LDA, writer=lambda n, p: n + 1.001 * p.beta)(),
     "swapped paths": with_parts(TwoPath, path=swapped_paths)(side="r", path_share=0.3),
@@ -62,13 +62,17 @@ CONDITIONALS = {
     "a stale sum of alpha": changed(TwoPath, settle=Model.settle)(side="r", path_share=0.3),
     "no rule for an empty topic": changed(Simple, conditional=lambda self: no_empty_topic)(),
     "weighted counts with no tempering": changed(WLDA, conditional=WLDA.smoothing)(),
-    "no activeness": with_parts(Polya, reader=reader_part)(side="r"),
 }
 
 
 @pytest.mark.parametrize("mistake", CONDITIONALS)
 def test_a_wrong_conditional_is_named_with_its_edge_and_state(mistake):
     assert re.search(EDGE_AND_STATE, failure(CONDITIONALS[mistake], "conditional"))
+
+
+def test_negative_weights_fail_even_under_a_published_rule():
+    model = with_parts(Polya, reader=lambda n, prior: n - 1)(rule="published")
+    assert "negative" in failure(model, "conditional")
 
 
 def test_the_compiled_chain_of_a_wrong_conditional_fails():

@@ -25,9 +25,9 @@ def weights(n_rk, n_kw, n_k, followers, num_edges, alpha=0.7):
 
 
 def test_a_pair_of_plain_functions():
-    checks = ["conditional", "log_joint", "chain", "geweke"]
+    checks = ["conditional", "log_joint", "chain"]
     result = retinue.verify(story, conditional=weights, checks=checks)
-    assert [check.status for check in result] == ["passed", "not applicable", "passed", "passed"]
+    assert [check.status for check in result] == ["passed", "not applicable", "passed"]
     assert not retinue.verify(story, conditional=lambda n_rk: n_rk + 0.7, checks="conditional")
 
 

@@ -33,6 +33,12 @@ def check_conditional(subject: Subject) -> Outcome:
             both = [shown(labellings.chances(t[edge], edge, state)) for t in (expected, actual)]
             error = gaps[edge, state]
             where = f"At {labellings.describe(edge, state)}: expected {both[0]}, actual {both[1]}."
+        if np.isnan(actual[edge, state]) and gaps[edge, state]:
+            return broken(
+                f"At {labellings.describe(edge, state)}: expected "
+                f"{shown(labellings.chances(expected[edge], edge, state))}, but the "
+                "weights are negative, all zero or not numbers."
+            )
     if not (model.exact or subject.stepwise):
         return finding(error, f"{model.note} {where}")
     return judged(error, ROUNDING, f"{model.note} {_coverage(subject)}", where)

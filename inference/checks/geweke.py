@@ -42,8 +42,8 @@ def check_geweke(subject: Subject) -> Outcome:
                 position = sampler.step(rng, position, LATE)
         except InputError:
             return broken(
-                f"The sampler breaks at the labels {labels}, with the writers {data.writer}: "
-                "some weights are negative, all zero or not numbers."
+                "On a simulated graph, the conditional gave weights that are negative, all zero or "
+                "not numbers."
             )
         before.append(_statistics(data, start))
         after.append(_statistics(data, sampler.draw(position, 0)))

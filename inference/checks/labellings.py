@@ -16,11 +16,13 @@ from scipy.sparse.linalg import LinearOperator, gmres
 
 from retinue.inference.checks.compiling import evaluated
 from retinue.inference.checks.declared import double_precision
+from retinue.inference.checks.result import NotApplicable
 from retinue.models.conditional import Conditional, Prior
 from retinue.models.counts import Counts, Data, Vector
 from retinue.models.errors import InputError
 
 _MOST = 20_000
+_SOLVED = 1e-9  # the most that one more sweep may change a stationary law
 
 
 class Labellings:
@@ -50,7 +52,7 @@ class Labellings:
             return np.stack([law / self.summed(law, edge) for edge in range(len(self.shape))])
 
     def table_of_rule(self, conditional: Conditional, prior: Prior) -> Vector:
-        """Return what a conditional gives, traced by JAX as the kernel traces it."""
+        """Return what a conditional gives when JAX traces it: NaN where no label can be drawn."""
         data, edges = self.data, np.arange(self.data.num_edges)
         given = prior.at(reader=data.reader, writer=data.writer, edge=edges)
         given = Prior(*({n: np.asarray(v, float) for n, v in scope.items()} for scope in given))
@@ -70,8 +72,9 @@ class Labellings:
         with double_precision():
             every = jax.vmap(of_edge, (0, Prior(None, None, 0, 0, 0)))  # type: ignore[arg-type]
             (weights,) = evaluated(every, self._counts, given)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            chances = np.where(weights >= 0, weights, np.nan) / weights.sum(axis=-1, keepdims=True)
+        valid = ((weights >= 0) & np.isfinite(weights)).all(axis=-1, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            chances = np.where(valid, weights, 0) / np.where(valid, weights, 0).sum(-1)[..., None]
         return np.take_along_axis(chances, self.states.T[..., None], axis=-1)[..., 0]
 
     def swept(self, law: Vector, table: Vector, edges: Vector) -> Vector:
@@ -86,6 +89,10 @@ class Labellings:
         change = LinearOperator((len(law),) * 2, lambda x: x - self.swept(x, table, edges), float)
         shift, _ = gmres(change, -(change @ law), rtol=0, atol=1e-14, restart=100, maxiter=10)
         law = np.maximum(law + shift, 0)
+        if not np.abs(change @ law).sum() < _SOLVED or law.sum() < 0.5:
+            raise NotApplicable(
+                "No stationary law was found: the sweep mixes too slowly, or has invalid weights."
+            )
         return law / law.sum()
 
     def describe(self, edge: int, state: int) -> str:
