@@ -152,7 +152,8 @@ def run_retinue(name, train, readers, options):
             marks.extend([time.perf_counter()] * text.startswith("Fitting all"))
             return sys.__stderr__.write(text)
 
-        flush = staticmethod(sys.__stderr__.flush)
+        def __getattr__(self, name):
+            return getattr(sys.__stderr__, name)
 
     with redirect_stderr(Marked()):
         fit = retinue.fit(

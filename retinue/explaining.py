@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
-from retinue.alignment import RECURS
 from retinue.data.ids import Ids
 from retinue.limits import require_count
 from retinue.memberships import OTHER_TOPICS
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from retinue.result import Fit
 
+_HELD = 0.4  # a chain's topic counts as the reported one that holds this share of its edges
 _SLIGHT = 1e-3  # a share that is not worth a row
 _NAMED = 3  # follows for each topic
 _NO_FOLLOW = -1
@@ -79,12 +80,20 @@ def _parts(fit: Fit, reader: int, writer: int) -> tuple[Vector, Vector, Vector]:
 
 
 def _reported_topics(fit: Fit) -> Vector:
-    """Return the reported topic behind each column of the scorer's theta, or `OTHER_TOPICS`."""
-    alignment, width = fit.alignment, fit.scorer.theta.cells.shape[1] // fit.scorer.num_draws
-    topics = np.full((len(fit.chains), width), fit.num_topics)
-    recurring = np.where(alignment.overlap >= RECURS, np.arange(fit.num_topics), OTHER_TOPICS)
-    np.put_along_axis(topics, alignment.labels, recurring, axis=1)
-    return np.repeat(topics, [len(chain.draws) for chain in fit.chains], axis=0).ravel()
+    """Return the reported topic behind each column of the scorer's theta, or `OTHER_TOPICS`.
+
+    Several topics of a chain may go to one reported topic, which that chain has split.
+    """
+    size, reported = fit.num_topics + 1, fit.labels
+    width, topics = fit.scorer.theta.cells.shape[1] // fit.scorer.num_draws, []
+    for chain in fit.chains:
+        cells = np.ones(len(reported), np.int32), (chain.latest.labels, reported)
+        shared = sparse.csr_array(cells, (size, size))
+        recurs = shared.max(axis=1).toarray() > _HELD * shared.sum(axis=1)
+        nearest = np.where(recurs, shared.argmax(axis=1), OTHER_TOPICS)
+        nearest[-1] = fit.num_topics
+        topics += [nearest[:width]] * len(chain.draws)
+    return np.concatenate(topics)
 
 
 def _largest(group: Vector, values: Vector, n: int | None) -> tuple[Vector, Vector]:

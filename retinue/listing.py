@@ -2,18 +2,46 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from retinue.data.ids import Ids
 from retinue.estimates import Estimate
 from retinue.limits import require_count
-from retinue.models.counts import Vector
+from retinue.models.counts import Tally, Vector
 from retinue.models.model import require_choice
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from retinue.result import Fit
+
+RANKINGS = ("consensus", "lift", "probability")
+_LABELS = 2  # places at the head of a topic for the best-known writers whose main topic it is
+
+
+def topics(fit: Fit, n: int, by: str) -> pd.DataFrame:
+    """See `Fit.topics`."""
+    require_choice("by", by, *RANKINGS)
+    ids, followers = fit.graph.writers, fit.problem.data.followers
+    columns = {"size": fit.sizes, "stability": fit.stability}
+    if by != "consensus":
+        return top_writers(fit.phi, ids, followers, n, by, **columns)
+    topic, writer = fit.phi.counted()
+    probability = fit.phi.mean(topic, writer)
+    agreed = _agreed_counts(fit)[topic, writer] if len(topic) else probability
+    score = agreed * (agreed / followers[writer]) ** 2
+
+    most = np.zeros(len(ids))
+    np.maximum.at(most, writer, agreed)
+    fame = agreed * (agreed == most[writer])
+    order, rank = _ranked(topic, fame)
+    labels = order[(rank < _LABELS) & (fame[order] > 0)]
+    score[labels] = score.max(initial=0) + 1 + fame[labels]
+    return _table(topic, writer, probability, score, ids, n, columns)
 
 
 def top_writers(
@@ -23,23 +51,50 @@ def top_writers(
 
     Only writers with edges in a topic are listed, so an empty topic has no rows.
     """
+    require_choice("by", by, "lift", "probability")
+    topic, writer = phi.counted()
+    probability = phi.mean(topic, writer)
+    lift = probability * followers.sum() / followers[writer]
+    score = probability * np.log(lift) if by == "lift" else probability
+    return _table(topic, writer, probability, score, ids, n, by_topic)
+
+
+def _agreed_counts(fit: Fit) -> sparse.csr_array:
+    """Return n_kw averaged over the chains' matches for a topic, each weighted by its overlap."""
+    data, alignment = replace(fit.problem.data, weight=None), fit.alignment
+    weights = alignment.overlap / alignment.overlap.sum(axis=0)
+    total = sparse.csr_array((data.num_topics, data.num_writers))
+    for chain, labels, weight in zip(fit.chains, alignment.labels, weights, strict=True):
+        total += sparse.diags_array(weight) @ Tally(data, chain.latest.labels).writers[labels]
+    total.sort_indices()
+    return total
+
+
+def _ranked(topic: Vector, score: Vector) -> tuple[Vector, Vector]:
+    """Return the order of entries that are sorted by topic, best first in each, and their ranks."""
+    return np.lexsort((-score, topic)), np.arange(len(topic)) - np.searchsorted(topic, topic)
+
+
+def _table(
+    topic: Vector,
+    writer: Vector,
+    probability: Vector,
+    score: Vector,
+    ids: Ids,
+    n: int,
+    by_topic: dict[str, Vector],
+) -> pd.DataFrame:
     import pandas as pd
 
-    require_choice("by", by, "lift", "probability")
-    topics, writers = phi.counted()
-    probability = score = phi.mean(topics, writers)
-    if by == "lift":
-        score = probability * np.log(probability * followers.sum() / followers[writers])
-    order = np.lexsort((-score, topics))
-    rank = np.arange(len(order)) - np.searchsorted(topics, topics)
+    order, rank = _ranked(topic, score)
     listed = rank < require_count("n", n)
-    order, topics = order[listed], topics[listed]
+    order = order[listed]
     return pd.DataFrame(
         {
-            "topic": topics,
+            "topic": topic[order],
             "rank": rank[listed] + 1,
-            "writer": ids[writers[order]],
+            "writer": ids[writer[order]],
             "probability": probability[order],
-            **{name: values[topics] for name, values in by_topic.items()},
+            **{name: values[topic[order]] for name, values in by_topic.items()},
         }
     )

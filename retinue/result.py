@@ -39,23 +39,22 @@ class Fit:
 
     run: Run
 
-    def topics(self, n: int = 10, *, by: str = "lift") -> pd.DataFrame:
+    def topics(self, n: int = 10, *, by: str = "consensus") -> pd.DataFrame:
         """List each topic's ``n`` leading writers.
 
         Parameters
         ----------
         by
-            ``"lift"`` ranks by phi_kw ln(phi_kw / pi_w), which lists a celebrity only where they
-            are more followed than usual. ``"probability"`` ranks by phi_kw.
+            ``"consensus"`` leads with the two best-known writers whose main topic this is, and goes
+            on with those whom the chains agree are followed here and little elsewhere.
+            ``"lift"`` ranks by phi_kw ln(phi_kw / pi_w), and ``"probability"`` by phi_kw.
 
         Returns
         -------
         The columns ``topic``, ``rank``, ``writer``, ``probability`` (phi_kw), ``size`` (the topic's
         share of the edges) and ``stability`` (from 0 to 1: how fully other chains found it too).
         """
-        writers, followers = self.graph.writers, self.problem.data.followers
-        columns = {"size": self.sizes, "stability": self.stability}
-        return listing.top_writers(self.phi, writers, followers, n, by, **columns)
+        return listing.topics(self, n, by)
 
     def memberships(
         self, side: str = "readers", ids: Any = None, *, interval: float | None = 0.9

@@ -18,15 +18,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-n", type=int, default=10, help="writers for each topic (default: 10)")
     parser.add_argument(
         "--by",
-        choices=("lift", "probability"),
-        default="lift",
-        help="lift (the default) keeps celebrities out of topics where they do not belong",
+        choices=("consensus", "lift", "probability"),
+        help="the ranking (default: consensus, which lists a celebrity only where they belong; "
+        "for documents, lift)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(options: Namespace) -> None:
-    topics = retinue.load(options.fit).topics(options.n, by=options.by)
+    ranking = {"by": options.by} if options.by else {}
+    topics = retinue.load(options.fit).topics(options.n, **ranking)
     if options.json:
         print_json(topics.to_dict("records"))
     else:
