@@ -8,6 +8,7 @@ starts afresh, so replicates are independent and there is no autocorrelation to 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import norm, rankdata
@@ -69,7 +70,7 @@ def _statistics(data: Data, draw: Draw) -> dict[str, float]:
     same = draw.labels[:, None] == draw.labels
     one_reader, one_writer = (codes[:, None] == codes for codes in (data.reader, data.writer))
     on_path = draw.labels == data.num_topics
-    row = {
+    row: dict[str, Any] = {
         "the size of topic 0": (draw.labels == 0).sum(),
         "the size of the popularity path": on_path.sum(),
         "the agreement of a reader's labels": same[one_reader].mean(),
