@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpyro.distributions import constraints
@@ -71,7 +71,7 @@ class Subject:
         for name, value in start.items():
             support = self.declared.latent[name].support
             if support is constraints.positive or support is constraints.unit_interval:
-                x: Vector = np.exp(rng.uniform(-0.9, 0.6, value.shape))
+                x: Any = np.exp(rng.uniform(-0.9, 0.6, value.shape))
                 uneven[name] = x if support is constraints.positive else x / (1 + x)
         return [uneven, start] if start else [start]
 
