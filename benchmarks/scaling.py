@@ -1,0 +1,111 @@
+"""Time one chain on one core, in shards on threads, and in shards on processes.
+
+    python benchmarks/scaling.py follows.tsv
+
+It needs Linux, and as many idle cores as shards. The processes talk over 127.0.0.1.
+"""
+
+import argparse
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import retinue
+from retinue.cluster import Cluster
+from retinue.data.export import write_table
+from retinue.evaluation import HeldOut, perplexity, probabilities
+
+COLUMNS = {
+    "fit": "Fit, s",
+    "sweep": "A sweep, ms",
+    "cpu": "Its CPU time, ms",
+    "read": "Peak in reading, MB",
+    "peak": "Peak, MB",
+    "held": "Held in sampling, MB",
+}
+
+
+def megabytes(field):
+    fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    return int(fields[field].split()[0]) * 1024 / 1e6
+
+
+def work(edges, output, run, cluster):
+    """Fit in this process, and print what it took."""
+    graph, marks = retinue.read_edges(edges), []
+    read, began = megabytes("VmHWM"), time.perf_counter()
+    from retinue.inference.chain import Sampler
+
+    def observe(*arguments, plain=Sampler.observe):
+        marks.append((time.perf_counter(), time.process_time(), megabytes("RssAnon")))
+        return plain(*arguments)
+
+    Sampler.observe = observe  # called after each sweep
+    cluster = Cluster(*cluster) if cluster else None
+    fit = retinue.fit(graph, **run, num_chains=1, progress=False, cluster=cluster)
+    seconds, peak = time.perf_counter() - began, megabytes("VmHWM")
+    sweep, cpu, _ = np.diff(marks, axis=0).mean(axis=0) * 1000  # the first sweep also compiles
+    if cluster is None or cluster.leads:
+        fit.save(output)
+    print(json.dumps([seconds, sweep, cpu, read, peak, np.max(marks, axis=0)[2]]))
+
+
+def measure(edges, output, run, count):
+    """Return the largest of each figure among ``count`` processes."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+    workers = []
+    for index in range(count):
+        job = [str(edges), str(output), run, [address, count, index] if count > 1 else None]
+        command = [sys.executable, __file__, "--work", json.dumps(job)]
+        workers.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    printed = [worker.communicate()[0] for worker in workers]
+    if any(worker.returncode for worker in workers):
+        sys.exit("A fit failed.")
+    figures = np.max([json.loads(text.splitlines()[-1]) for text in printed], axis=0)
+    return dict(zip(COLUMNS, figures, strict=True))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("edges", help="an edge list")
+    parser.add_argument("--model", default="polya-w")
+    for name, default in {"topics": 100, "sweeps": 100, "shards": 2, "seed": 0}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+    graph, shards = retinue.read_edges(options.edges), options.shards
+    train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05)
+    common = {
+        "model": options.model,
+        "num_topics": options.topics,
+        "num_sweeps": options.sweeps,
+        "seed": options.seed,
+    }
+    ways = {
+        "One core": ({"cores": 1}, 1),
+        f"{shards} shards, threads": ({"cores": shards, "shards": shards}, 1),
+        f"{shards} shards, processes": ({"cores": 1, "shards": shards}, shards),
+    }
+    print(f"{train}, {common}. CPU time and memory are those of one process.\n")
+    print("| |", " | ".join([*COLUMNS.values(), "Speed-up of a sweep", "Perplexity"]), "|")
+    print("|---" * (len(COLUMNS) + 3) + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        edges, output, sweeps = Path(folder, "edges.csv"), Path(folder, "scaling.fit"), []
+        write_table(train.to_frame(), edges)
+        for way, (run, count) in ways.items():
+            figures = measure(edges, output, common | run, count)
+            fit = retinue.load(output)
+            score = perplexity(probabilities(fit, *HeldOut.of(fit.graph, test)[:2]))
+            sweeps.append(figures["sweep"])
+            cells = " | ".join(f"{v:,.{int(v < 100)}f}" for v in figures.values())
+            print(f"| {way} | {cells} | {sweeps[0] / sweeps[-1]:.2f} | {score:,.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    work(*json.loads(sys.argv[2])) if sys.argv[1:2] == ["--work"] else main()
