@@ -142,6 +142,21 @@ def test_responsibilities_add_up_to_the_topic_counts(fit):
     np.testing.assert_allclose(parts.groupby("topic")["count"].sum(), counts, atol=1e-5)
 
 
+def test_text_with_no_known_word_gets_the_corpus_s_topics(fits):
+    fit = fits["limtm"]
+    for text in ("", "unheard"):
+        np.testing.assert_allclose(fit.infer([text])["share"], fit.sizes)
+        assert fit.explain(text).empty
+        with pytest.raises(InputError, match="too few"):
+            fit.evaluate([text])
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array, sparse.coo_array, np.array])
+def test_new_documents_may_be_counts(form, fits):
+    table = fits["plsa"].infer(form(np.array([[2, 5, 1]])), vocabulary=["t4w0", "zz", "t1w1"])
+    pd.testing.assert_frame_equal(table, fits["plsa"].infer(["t4w0 t4w0 t1w1"]))
+
+
 def test_the_planted_number_of_topics_predicts_best(corpus):
     train, test = corpus.split(0.2)
     one, two, five = (retinue.fit(train, num_topics=k).evaluate(test, corpus) for k in (1, 2, 5))

@@ -108,6 +108,12 @@ def test_columns_labels_and_words_can_be_chosen():
     assert list(corpus.labels) == ["1990", "1991"]
 
 
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_labels_by_id_follow_their_documents(form):
+    labels = form({"c#": "sea", "other": "air", "007": "land"})
+    assert list(read_documents(FRAME, labels=labels).labels) == ["land", "", "", "sea"]
+
+
 @pytest.mark.parametrize("value", [0.37, -1, np.nan, np.inf, 2.0**31])
 def test_a_cell_that_is_no_count_is_named(value):
     matrix = COUNTS.astype(float)

@@ -35,7 +35,8 @@ def show_graph(seed: int) -> None:
 
     partner, overlap = match(ours.labels, plain.labels, _TOPICS)
     _row(
-        "Plain LDA: one chain, ranked by probability", "retinue: polya-w, 4 chains, ranked by lift"
+        "Plain LDA: one chain, ranked by probability",
+        f"retinue: polya-w, {len(ours.chains)} chains, by consensus",
     )
     _row("-" * _WIDTH, "-" * _WIDTH)
     for topic in sorted((-overlap * ours.sizes**0.5).argsort()[:_SHOWN]):

@@ -32,7 +32,7 @@ RUN = (
     ("--rule", "rule", str, "exact (the default for graphs) or published (the default of limtm)"),
     ("--topics", "num_topics", count_or_auto, "a number, or auto to choose it on held-out edges"),
     ("--budget", "budget", float, "with --topics auto: about how many seconds to take"),
-    ("--chains", "num_chains", int, "more chains predict better (default: 4)"),
+    ("--chains", "num_chains", int, "more chains predict better (default: 4 or 8)"),
     ("--sweeps", "num_sweeps", int, "each chain's sweeps, warm-up included (default: 100)"),
     ("--warmup", "num_warmup", int, "sweeps before any draw is kept (default: half)"),
     ("--draws", "num_draws", int, "draws kept from each chain (default: 5)"),

@@ -139,12 +139,14 @@ class Corpus:
 
     def describe(self) -> str:
         """Say in words what `summary` holds."""
-        template = (
-            "{documents:,} documents ({empty_documents:,} empty, {unlinked_documents:,} unlinked, "
-            "{labelled_documents:,} labelled in {classes:,} classes), {tokens:,} tokens of "
-            "{words:,} words, {links:,} links."
+        found = self.summary()
+        kinds = (f"{found[f'{k}_documents']:,} {k}" for k in ("empty", "unlinked", "labelled"))
+        sizes = (
+            f"{counted(self.num_documents, 'document')} ({', '.join(kinds)}), "
+            f"{counted(self.num_tokens, 'token')} of {counted(self.num_words, 'word')}, "
+            f"{counted(self.num_links, 'link')}."
         )
-        return f"{self.intake}\n{template.format(**self.summary())}".strip()
+        return f"{self.intake}\n{sizes}".strip()
 
     def split(self, share: float, seed: int = 0) -> tuple[Corpus, Corpus]:
         """Hold out a random ``share`` of the documents, and return ``(train, test)``.

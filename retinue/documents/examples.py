@@ -24,6 +24,6 @@ def debian_corpus() -> Corpus:
         DEBIAN / "links.tsv.gz",
         ids=packages[:],
         vocabulary=words[:],
-        labels=debian_sections()[packages[:]],
+        labels=debian_sections(),
     )
     return replace(corpus, intake=replace(corpus.intake, sources=("The bundled Debian data.",)))

@@ -6,7 +6,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 import retinue.fitting
 from retinue.archive import FilePath, read_archive
@@ -23,6 +22,7 @@ from retinue.models.errors import InputError
 from retinue.models.limtm import LIMTM
 from retinue.models.link_prior import LinkPrior
 from retinue.models.plsa import PLSA
+from retinue.progress import progress_bar
 from retinue.run import Run
 
 
@@ -130,8 +130,7 @@ def _solve(
     model = part(LIMTM, settings) if linked else part(PLSA, settings)
     surfer = part(Surfer, settings) if linked else None
     em = EM(model, corpus.counts, corpus.links, surfer, Expectation(corpus.counts))
-    hidden = None if progress is None else not progress
-    with tqdm(total=search.num_restarts, desc=model.name, unit="restart", disable=hidden) as bar:
+    with progress_bar(progress, total=search.num_restarts, desc=model.name, unit="restart") as bar:
         best, restarts = em.solve(
             settings["num_topics"], search, settings["seed"], cores, bar.update
         )

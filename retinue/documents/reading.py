@@ -52,8 +52,8 @@ def read_documents(
         The ids of a list's texts or a matrix's rows, and the words of its columns. By default,
         their numbers from 0.
     labels
-        Classes to score a fit against: one for each document, or the table's column that holds
-        them. By default, a column called label, class, category or section, if there is one.
+        Classes to score a fit against: a list in the documents' order, a dict or Series by id, or
+        the name of the table's column. By default, one called label, class, category or section.
     stop_words
         ``"english"``, a list of words to drop, or None.
     token_pattern
@@ -99,13 +99,12 @@ def read_documents(
     counts = sparse.csr_array(
         (counts.data, word_codes[counts.indices], counts.indptr), counts.shape
     )
-    classes = as_text(_column([""] * size if labels is None else labels, size, "label"))
     corpus = Corpus(
         documents,
         words,
         counts[order],
         sparse.csr_array((size, size), dtype=np.int8),
-        np.array(classes.fill_null("").to_list(), object)[order],
+        _labels(labels, documents, codes),
         intake,
     )
     least = usual if min_documents is None else require_count("min_documents", min_documents)
@@ -132,6 +131,19 @@ def _count_words(texts: Iterable[str], intake: Intake) -> tuple[sparse.csr_array
         return sparse.csr_array((len(list(texts)), 0), dtype=np.int32), []
     counter = CountVectorizer(analyzer=split, token_pattern=None, dtype=np.int32)
     return sparse.csr_array(counter.fit_transform(texts)), counter.get_feature_names_out().tolist()
+
+
+def _labels(labels: Any, ids: Ids, codes: Vector) -> Vector:
+    """Return each document's class. ``codes`` has each document's code, in the order given."""
+    result = np.full(len(ids), "", object)
+    if labels is None:
+        return result
+    # A Series with an index of numbers is a column of the documents' own table.
+    if isinstance(labels, Mapping) or (hasattr(labels, "iloc") and labels.index.dtype.kind == "O"):
+        codes, labels = ids.find(list(labels.keys())), [label for _, label in labels.items()]
+    classes = as_text(_column(labels, len(codes), "label")).fill_null("").to_numpy()
+    result[codes[codes >= 0]] = classes[codes >= 0]
+    return result
 
 
 def _column(values: Any, size: int, noun: str) -> pl.Series:

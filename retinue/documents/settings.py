@@ -49,8 +49,9 @@ def complete(model: Any, given: Mapping[str, Any]) -> dict[str, Any]:
         settings |= {name: given.get(name, getattr(LinkPrior, name)) for name in ("a", "b")}
         for name in ("a", "b"):
             require_number(name, settings[name])
-    for name in {"max_rounds", "num_restarts", "num_rankings"} & set(settings):
-        settings[name] = require_count(name, settings[name])
+    for name in ("max_rounds", "num_restarts", "num_rankings"):
+        if name in settings:
+            settings[name] = require_count(name, settings[name])
     others = {"link-prior": SAMPLING, "lda": SAMPLING + LDA_SETTINGS}.get(model, ())
     for name in given:
         if name not in (*settings, *others):
