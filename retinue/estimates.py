@@ -12,6 +12,8 @@ from scipy import sparse
 from retinue.models.counts import Vector
 from retinue.models.predictive import Predictive, Table
 
+_ROUNDING = 1e-15  # in a term of smoothing
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -73,7 +75,7 @@ class Estimate:
         cells.sum_duplicates()
         lefts, rights = [self.draws[0].left], [self.draws[0].right]
         for _, left, right in self.draws[1:]:
-            if right.shape == rights[-1].shape and not (right != rights[-1]).sum():
+            if right.shape == rights[-1].shape and abs(right - rights[-1]).max() < _ROUNDING:
                 lefts[-1] = lefts[-1] + left
             else:
                 lefts, rights = [*lefts, left], [*rights, right]

@@ -20,9 +20,9 @@ def celebrity_table(
 ) -> pd.DataFrame:
     """Describe the most followed writers. ``topics`` is `Fit.topics`, if it is at hand.
 
-    The columns are ``name``, ``followers``, ``by_lift`` and ``by_probability`` (the top tens that
-    list the writer), ``on_path`` (the share of their edges on the popularity path), and ``topic``
-    and ``in_topic`` (the topic that holds most of their edges, and its share of them).
+    The columns are ``name``, ``followers``, ``listed`` and ``by_probability`` (the top tens that
+    hold the writer, under the usual ranking and by probability), ``on_path`` (the share of their
+    edges on the popularity path), ``topic`` (the one with most of their edges) and ``in_topic``.
     """
     followers, graph, labels = fit.problem.data.followers, fit.graph, fit.labels
     codes = np.argsort(-followers, kind="stable")[:NUM_CELEBRITIES]
@@ -37,7 +37,7 @@ def celebrity_table(
         {
             "name": Names.of(graph.writers, names)(codes),
             "followers": followers[codes],
-            "by_lift": listings(fit.topics() if topics is None else topics),
+            "listed": listings(fit.topics() if topics is None else topics),
             "by_probability": listings(fit.topics(by="probability")),
             "on_path": shares[:, -1],
             "topic": shares[:, :-1].argmax(axis=1),

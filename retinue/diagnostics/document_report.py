@@ -16,7 +16,7 @@ from retinue.diagnostics.graph_report import chains_section, run_length
 from retinue.diagnostics.held_out import Scores
 from retinue.diagnostics.names import Names
 from retinue.diagnostics.page import Listing, Picture, Section
-from retinue.diagnostics.verdict import Verdict
+from retinue.diagnostics.verdict import Verdict, diagnose
 from retinue.documents.result import DocumentFit
 
 
@@ -30,10 +30,11 @@ def document_summary(fit: DocumentFit) -> str:
     )
 
 
-def document_sections(fit: DocumentFit, verdict: Verdict, names: Names) -> list[Section]:
-    """Return all that follows the verdict."""
+def document_report(fit: DocumentFit, test: Any, names: Names) -> tuple[Verdict, list[Section]]:
+    """Return the verdict, and all that follows it."""
+    verdict = diagnose(fit, test)
     important = fit.important(10) if fit.corpus.num_links else None
-    return [
+    return verdict, [
         chains_section(fit.gibbs, verdict, plots.traces(fit)) if fit.gibbs else _restarts(fit),
         _held_out(verdict.scores),
         _checks(fit),

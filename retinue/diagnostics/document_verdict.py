@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from retinue.data.reading import counted
 from retinue.diagnostics.held_out import Scores
 from retinue.diagnostics.verdict import (
     LEAST_AGREEMENT,
@@ -58,11 +57,8 @@ def _judge_restarts(fit: DocumentFit) -> Verdict:
         advice = "EM settled, but other starts may end elsewhere. Fit with num_restarts of 4."
     elif figures["overlap_between"] < LEAST_AGREEMENT:
         status = "different modes"
-        headline = "The restarts found different modes, and the topics are the best one's."
-        advice = (
-            f"It has the highest likelihood of {counted(len(fit.restarts), 'restart')}, and more "
-            "rounds will not change it. Trust a topic as far as it recurs."
-        )
+        headline = f"The {len(fit.restarts)} restarts found different modes, and one was kept."
+        advice = "More rounds will not change its topics. Trust a topic as far as it recurs."
     else:
         status, headline = "converged", "EM has converged, and its restarts agree."
         advice = "Use the topics."

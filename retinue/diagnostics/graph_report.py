@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from retinue.data.reading import counted
@@ -12,7 +13,7 @@ from retinue.diagnostics.held_out import Scores
 from retinue.diagnostics.names import Names
 from retinue.diagnostics.page import Listing, Picture, Section
 from retinue.diagnostics.traces import MOST_TOPICS
-from retinue.diagnostics.verdict import Verdict
+from retinue.diagnostics.verdict import Verdict, diagnose
 from retinue.models.paths import Paths
 
 if TYPE_CHECKING:
@@ -36,15 +37,24 @@ def run_length(fit: Fit) -> str:
     return f"{counted(len(fit.chains), 'chain')} of {counted(fit.run.schedule.num_sweeps, 'sweep')}"
 
 
-def graph_sections(fit: Fit, verdict: Verdict, names: Names) -> list[Section]:
-    """Return all that follows the verdict."""
-    topics = fit.topics(sections.depth(fit.num_topics))
-    return [
+def graph_report(fit: Fit, test: Any, names: Names) -> tuple[Verdict, list[Section]]:
+    """Return the verdict, and all that follows it."""
+
+    def listings() -> tuple[pd.DataFrame, pd.DataFrame]:
+        topics = fit.topics(sections.depth(fit.num_topics))
+        return topics, celebrity_table(fit, names, topics)
+
+    # On a large graph the listings take as long as all the rest, so they get a core of their own.
+    with ThreadPoolExecutor(1) as pool:
+        listed = pool.submit(listings)
+        verdict, checks = diagnose(fit, test), _checks(fit)
+        topics, celebrities = listed.result()
+    return verdict, [
         chains_section(fit, verdict, plots.traces(fit, names=names)),
         _held_out(fit, verdict.scores),
-        _checks(fit),
+        checks,
         _topics(fit, topics, names),
-        _celebrities(fit, topics, names),
+        _celebrities(fit, celebrities),
         sections.settings_section(fit.settings, [fit.run.note]),
     ]
 
@@ -107,18 +117,17 @@ def _topics(fit: Fit, topics: pd.DataFrame, names: Names) -> Section:
     table = topics.assign(name=names(fit.graph.writers.find(topics["writer"])), tip=tips)
     return sections.topics_section(
         fit,
-        "Writers are ranked by lift, so a celebrity is listed only where they are more followed "
-        f"than usual. The search covers each topic's first {sections.depth(fit.num_topics)}.",
+        "Each topic leads with its best-known writers, then those who are followed there and "
+        f"little elsewhere. The search covers each topic's first {sections.depth(fit.num_topics)}.",
         sections.browser(fit, {"Leading writers": (table, 10)}),
         "Stability is the share of a topic's edges that its match in another chain holds too.",
     )
 
 
-def _celebrities(fit: Fit, topics: pd.DataFrame, names: Names) -> Section:
-    table = celebrity_table(fit, names, topics)
+def _celebrities(fit: Fit, table: pd.DataFrame) -> Section:
     caption = (
-        "The most followed writers, with their followers. The topics above are ranked by lift, and "
-        "most other tools rank by probability. On the right, the main topic is numbered."
+        "The most followed writers, with their followers. Left: how many of the lists above hold "
+        "them, and would if ranked by probability. Right: their main topic is numbered."
     )
     parts: list[Any] = [Picture(plots.celebrities(fit, table=table), caption)]
     if isinstance(fit.model, Paths):

@@ -222,13 +222,13 @@ def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = Non
     """Show how many topics list each of the most followed writers, and where their edges are."""
     _require_graph(fit)
     table = celebrity_table(fit, names) if table is None else table
-    figure, (left, right) = panels(2, 1.2 + 0.27 * len(table))
+    height = 0.27 * max(len(table), 6)
+    figure, (left, right) = panels(2, 1.2 + height)
     rows = np.arange(len(table))
     labels = [f"{short(n, 24)} ({f:,})" for n, f in table[["name", "followers"]].values]
-    for shift, by, colour in ((-0.19, "probability", FAINT), (0.19, "lift", BLUE)):
-        bars = left.barh(
-            rows + shift, table[f"by_{by}"], 0.38, color=colour, label=f"ranked by {by}"
-        )
+    rankings = ("by_probability", "ranked by probability", FAINT), ("listed", "as listed", BLUE)
+    for shift, (column, label, colour) in zip((-0.19, 0.19), rankings, strict=True):
+        bars = left.barh(rows + shift, table[column], 0.38, color=colour, label=label)
         left.bar_label(bars, size=8, color=INK, padding=2)
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     left.margins(x=0.1)
@@ -255,7 +255,7 @@ def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = Non
     for ax in (left, right):
         ax.set_ylim(len(table) - 0.5, -0.5)
         ax.grid(False, axis="y")
-        below = {"bbox_to_anchor": (0.5, -0.45 / (0.27 * len(table))), "columnspacing": 1}
+        below = {"bbox_to_anchor": (0.5, -0.45 / height), "columnspacing": 1}
         legend(ax, "upper center", ncols=3, handlelength=1, **below)
     return figure
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from retinue.archive import FilePath
 from retinue.data.atomic import atomic_write, require_writable
 from retinue.data.reading import counted
-from retinue.diagnostics.graph_report import graph_sections, graph_summary
+from retinue.diagnostics.graph_report import graph_report, graph_summary
 from retinue.diagnostics.names import Names
 from retinue.diagnostics.page import render
-from retinue.diagnostics.verdict import Verdict, diagnose
+from retinue.diagnostics.verdict import Verdict
 from retinue.result import Fit
 
 if TYPE_CHECKING:
@@ -31,13 +31,13 @@ def write_report(
     """
     require_writable(path)
     if isinstance(fit, Fit):
-        names, verdict = Names(fit.graph.writers, names), diagnose(fit, test)
-        subtitle, sections = graph_summary(fit), graph_sections(fit, verdict, names)
+        subtitle = graph_summary(fit)
+        verdict, sections = graph_report(fit, test, Names(fit.graph.writers, names))
     else:
-        from retinue.diagnostics.document_report import document_sections, document_summary
+        from retinue.diagnostics.document_report import document_report, document_summary
 
-        names, verdict = Names(fit.corpus.ids, names), diagnose(fit, test)
-        subtitle, sections = document_summary(fit), document_sections(fit, verdict, names)
+        subtitle = document_summary(fit)
+        verdict, sections = document_report(fit, test, Names(fit.corpus.ids, names))
     title = f"{fit.settings['model']} with {counted(fit.num_topics, 'topic')}"
     page = render(title, subtitle, verdict, sections)
     with atomic_write(path) as file:

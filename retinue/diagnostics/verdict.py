@@ -168,7 +168,12 @@ def _decide(fit: Fit, figures: dict[str, float]) -> tuple[str, str, str]:
             "percent: add chains to improve them. Trust a topic as far as it recurs.",
         )
     if not figures["r_hat"] > MOST_R_HAT:
-        return "converged", "The chains have converged.", "Use the topics and the predictions."
+        advice = "Use the topics and the predictions."
+        if fit.sizes[fit.stability < RECURS].sum() > 0.05:
+            advice = (
+                "Use the predictions. The data leave some topics unclear: use those that recur."
+            )
+        return "converged", "The chains have converged.", advice
     if np.isnan(figures["overlap_within"]):
         advice = "Keep five draws or more from each chain, which shows how far a chain moves."
         return "cannot tell", "Cannot tell slow mixing from different modes with one draw.", advice
