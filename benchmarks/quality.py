@@ -159,7 +159,7 @@ def run_retinue(name, train, readers, options):
         fit = retinue.fit(
             train, num_topics="auto", budget=options.budget, seed=options.seed, cores=options.cores
         )
-    best = list(fit.scorer.best(readers, LIST_LENGTH, fit.exclusions.table()))
+    best = list(fit.scorer.best(readers, LIST_LENGTH, fit.exclusions.table(), cores=options.cores))
     if options.save:
         fit.save(options.save)
     return best, fit.run.search["chosen"], len(fit.trials), marks[0]

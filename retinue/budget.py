@@ -9,13 +9,14 @@ from retinue.data.graph import Graph
 
 CORES = 2  # a budget is in seconds on this many
 _MOST_CHAINS = 100
+_MOST_SWEEPS = 180  # beyond which another chain is worth more
 _MOST_DRAWS = 4
 _MOST_LABELS = 120_000_000  # in all the draws of a fit; scoring holds about 12 bytes for each
 
 
 def usual_budget(graph: Graph) -> int:
-    """Return six seconds for every 10,000 edges, from ten seconds to eight minutes."""
-    return min(max(10, 6 * graph.num_edges // 10_000), 480)
+    """Return 15 seconds for every 10,000 edges, from ten seconds to eight minutes."""
+    return min(max(10, 15 * graph.num_edges // 10_000), 480)
 
 
 class Costs(NamedTuple):
@@ -51,7 +52,7 @@ class Costs(NamedTuple):
         Both pay less and less, so both grow with the square root of the work.
         """
         sweeps = 10 * round(0.22 * sqrt(seconds / self.sweep))
-        sweeps = max(min(sweeps, 300), 20, given.get("num_warmup", 0) * 3 // 2)
+        sweeps = max(min(sweeps, _MOST_SWEEPS), 20, given.get("num_warmup", 0) * 3 // 2)
         sweeps = given.get("num_sweeps", sweeps)
         draws = given.get("num_draws", _MOST_DRAWS)
         chains = int((seconds - 1) / (sweeps * self.sweep + draws * self.draw))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from retinue.result import Fit
 
-_HELD = 0.4  # a chain's topic counts as the reported one that holds this share of its edges
+_HELD = 0.25  # of a topic's edges, which the reported topic that it counts as must hold
 _SLIGHT = 1e-3  # a share that is not worth a row
 _NAMED = 3  # follows for each topic
 _NO_FOLLOW = -1

@@ -83,7 +83,7 @@ def fit_auto(
         def sample(train: Graph, **settings: Any) -> Fit:
             return fit(train, model, **(running | given | settings | {"progress": False}))
 
-        search = _Search(graph, sample, say, dense, _SEARCH * CORES * budget)
+        search = _Search(graph, sample, say, dense, _SEARCH * CORES * budget, running.get("cores"))
         try:
             chosen = search.run(start, shape, seed)
         except KeyboardInterrupt:
@@ -104,6 +104,7 @@ class _Search:
     say: Callable[[str], None]
     dense: bool
     seconds: float
+    cores: int | None
     trials: list[dict[str, Any]] = field(default_factory=list)
 
     def run(self, start: Choice, shape: dict[str, int], seed: int) -> Choice:
@@ -115,7 +116,7 @@ class _Search:
         train, held_out, readers = split
         costs = Costs(train.num_edges, start["num_topics"], self.dense)
         affordable = self.seconds / _TRIALS / costs.of(shape | {"num_chains": 1})
-        shape = shape | {"num_chains": CORES * min(max(1, round(affordable / CORES)), 4)}
+        shape = shape | {"num_chains": 4 if affordable >= 3 else 2}
         if 2 * costs.of(shape) > self.seconds:
             self.say("The budget is too small to compare settings on held-out edges.")
             return start
@@ -129,7 +130,9 @@ class _Search:
                 return -1
             self.seconds -= cost
             trial = self.sample(train, **choice, **shape)
-            lists = trial.scorer.best(readers, LIST_LENGTH, trial.exclusions.table())
+            lists = trial.scorer.best(
+                readers, LIST_LENGTH, trial.exclusions.table(), cores=self.cores
+            )
             scores = held_out.ranking_scores(lists, LIST_LENGTH)
             self.trials.append(choice | {"num_chains": shape["num_chains"]} | scores)
             self.say(f"  {_shown(choice | scores)}")

@@ -208,7 +208,7 @@ def test_explanations_name_the_writers_own_topic(planted, fit):
 
 
 def test_topics_that_do_not_recur_go_to_the_remainder(planted):
-    fit = unsampled(planted.graph, num_topics=10)
+    fit = unsampled(planted.graph, num_topics=10)  # so a tenth of any topic is in each other
     (chain,) = (c for index, c in enumerate(fit.chains) if index != fit.reference.chain)
     mixtures = [fit.problem.predictive(draw).mixture() for draw in chain.draws]
     other = sum((theta.rows([0]) @ phi.rows(slice(None)))[0, 9] for theta, phi in mixtures) / 6
