@@ -9,7 +9,6 @@ from threading import Event
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from retinue.comparison_cases import PAPER_CASES, Case, Point, make_cases
 from retinue.comparison_result import Comparison, Outcome
@@ -22,6 +21,7 @@ from retinue.inference.threads import available_cores
 from retinue.limits import MAX_TOPICS, require_count, require_memory
 from retinue.models.errors import InputError
 from retinue.models.model import Model
+from retinue.progress import progress_bar
 from retinue.run import Problem, Run
 from retinue.sampling import memory_needs
 
@@ -89,8 +89,7 @@ def compare(
         require_memory(memory_needs(run, cores))
 
     total = num_seeds * len(cases) + num_trials * sum(bool(case.start) for case in cases[1:])
-    disable = None if progress is None else not progress
-    with tqdm(desc="tuning", total=total, unit="fit", disable=disable, smoothing=0) as bar:
+    with progress_bar(progress, desc="tuning", total=total, unit="fit", smoothing=0) as bar:
         bench = _Bench(train, num_topics, schedule, cores, bar)
         if num_trials:
             _tune(bench, cases, validation, seed, num_trials)

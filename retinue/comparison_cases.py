@@ -93,12 +93,12 @@ class Case:
 
     def untried_beside(self, point: Point) -> list[Point]:
         """Return the new points one rung away, first those that go on in a way that has helped."""
-        onward, others = [], []
-        for step, opposite in self._steps(point):
-            if step not in self.tried:
-                helped = self.tried.get(opposite, 0) > self.tried[point]
-                (onward if helped else others).append(step)
-        return onward + others
+        helped = {
+            step: self.tried.get(opposite, 0) > self.tried[point]
+            for step, opposite in self._steps(point)
+            if step not in self.tried
+        }
+        return sorted(helped, key=lambda step: not helped[step])
 
     def next_trial(self) -> Point | None:
         """Return a new point beside the best one that has any, or None if there is none to try."""

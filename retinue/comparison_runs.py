@@ -13,6 +13,7 @@ from retinue.inference.chain import Sampler
 from retinue.inference.draws import Draw, Schedule
 from retinue.inference.watch import Watch, likely_pairs
 from retinue.models.counts import Counts, Tally, Vector
+from retinue.models.f2step import F2Step
 from retinue.models.paths import Paths
 from retinue.result import Fit
 from retinue.run import Problem, Run
@@ -21,6 +22,9 @@ from retinue.scoring import pair_probabilities
 
 def one_chain(problem: Problem, seed: int, schedule: Schedule, pause: Callable[[], None]) -> Fit:
     """Return what `fit` gives with one chain, in this thread. ``pause`` may raise to stop it."""
+    if isinstance(problem.model, F2Step):
+        # Each of its two steps moves only some edges, and they deserve as many sweeps as LDA's.
+        schedule = Schedule(2 * schedule.num_sweeps, schedule.num_sweeps, schedule.num_draws)
     sampler, pairs = Sampler(problem.model, problem.data, problem.prior), likely_pairs(problem.data)
     watch = Watch(problem.model, problem.data, pairs)
     for chain in sampler.run((seed, 0), None, schedule, watch, pause):  # noqa: B007

@@ -12,9 +12,11 @@ import retinue
 from retinue import comparison
 from retinue.comparison_cases import LADDERS, PAPER_CASES, make_cases
 from retinue.comparison_result import paired_change
-from retinue.comparison_runs import own_path_logs
+from retinue.comparison_runs import one_chain, own_path_logs
+from retinue.inference.draws import Schedule
 from retinue.models.lda import LDA
-from retinue.models.names import NAMES
+from retinue.models.names import NAMES, model_named
+from retinue.run import Problem
 
 QUICK = {"num_topics": 5, "num_sweeps": 20, "num_seeds": 2, "num_trials": 2}
 FLAGS = ("--topics", 5, "--sweeps", 20, "--seeds", 2, "--trials", 2)
@@ -113,6 +115,12 @@ def test_scores_are_those_of_fit_and_evaluate(result, parts):
     trial = result.trials.iloc[-1]
     scores = refit(train, trial, 0).evaluate(validation)
     assert trial["validation"] == pytest.approx(scores["perplexity"], rel=1e-12)
+
+
+def test_each_step_of_f2step_gets_all_the_sweeps(parts):
+    problem = Problem(parts[0], model_named("f2step"), 5)
+    (chain,) = one_chain(problem, 0, Schedule(20, 10, 5), lambda: None).chains
+    assert chain.trace["step"].tolist() == [1] * 20 + [2] * 20
 
 
 def test_the_best_on_validation_is_chosen_and_lda_gets_no_less_tuning(result):

@@ -27,8 +27,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="EDGES", help="an edge list, or - for standard input")
     add("--models", metavar="NAME", nargs="+", help="beside lda (default: the paper's twelve)")
-    for flag, keyword, kind, text in PROTOCOL:
-        add(flag, dest=keyword, type=kind, metavar="N" if kind is int else "NAME", help=text)
     add(
         "--own-path",
         action="store_true",
@@ -38,10 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="CSV", help="also write the table to a file")
     add("--plot", metavar="FILE", help="draw the table as a .png, .svg or .pdf")
     add("--progress", action=BooleanOptionalAction, help="show a bar (default: in a terminal)")
-    held = parser.add_argument_group("priors and constants to hold instead of tuning").add_argument
-    for flag, keyword, kind, text in SETTINGS:
-        metavar = {float: "X", str: "NAME"}.get(kind, "N")
-        held(flag, dest=keyword, type=kind, metavar=metavar, help=text.partition(" (default")[0])
+    held = parser.add_argument_group("priors and constants to hold instead of tuning")
+    for flag, keyword, kind, text in PROTOCOL:
+        add(flag, dest=keyword, type=kind, metavar="N" if kind is int else "NAME", help=text)
+    for flag, keyword, parse, text in SETTINGS:
+        metavar, what = "NAME" if parse is str else "X", text.partition(" (default")[0]
+        held.add_argument(flag, dest=keyword, type=parse, metavar=metavar, help=what)
     add_reading_options(parser)
 
 
