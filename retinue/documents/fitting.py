@@ -25,6 +25,8 @@ from retinue.models.plsa import PLSA
 from retinue.progress import progress_bar
 from retinue.run import Run
 
+_TABLES_A_THREAD = 12  # of (documents + words) x topics, which a running restart holds, roughly
+
 
 def fit_documents(
     source: Any,
@@ -51,7 +53,7 @@ def fit_documents(
     **given
         ``num_topics`` (10), ``seed`` (0), and the model's settings.
     """
-    cores = available_cores() if cores is None else require_count("cores", cores)
+    cores = None if cores is None else require_count("cores", cores)
     corpus = source
     if links is not None or not isinstance(source, Corpus):
         from retinue.documents.reading import read_documents
@@ -65,7 +67,8 @@ def fit_documents(
     running = {name: given.pop(name) for name in placing if name in given}
     running |= {"cores": cores, "progress": progress, "checkpoint": checkpoint}
     settings = complete(model, inherited | given)
-    _check(corpus, settings, cores)
+    threads = cores or _usual_threads(corpus, settings)
+    _check(corpus, settings, threads)
     sampling: dict[str, Any] = {"num_chains": 4, "num_sweeps": 200} if earlier is None else {}
     sampling |= {name: settings[name] for name in ("num_topics", "seed")}
     sampling |= {name: settings[name] for name in SAMPLING if name in settings}
@@ -77,7 +80,7 @@ def fit_documents(
         )
         settings |= {name: gibbs.settings[name] for name in LDA_SETTINGS + SAMPLING}
         return DocumentFit(corpus, settings, None, (), gibbs)
-    best, restarts = _solve(corpus, settings, cores, progress)
+    best, restarts = _solve(corpus, settings, threads, progress)
     order = np.argsort(-best.parameters.pi, kind="stable")
     if model != "link-prior":
         point = Point(
@@ -92,6 +95,16 @@ def fit_documents(
     return DocumentFit(corpus, settings, None, restarts, gibbs)
 
 
+def _table_bytes(corpus: Corpus, settings: dict[str, Any]) -> int:
+    return 4 * (corpus.num_documents + corpus.num_words) * (settings["num_topics"] + 8)
+
+
+def _usual_threads(corpus: Corpus, settings: dict[str, Any]) -> int:
+    """Return how many restarts run at once: past two, only while they take a gigabyte in all."""
+    affordable = 10**9 // (_TABLES_A_THREAD * _table_bytes(corpus, settings))
+    return min(available_cores(), max(2, affordable))
+
+
 def _check(corpus: Corpus, settings: dict[str, Any], cores: int) -> None:
     """Refuse what cannot be fitted, and warn of what may surprise."""
     if not corpus.num_tokens:
@@ -101,13 +114,12 @@ def _check(corpus: Corpus, settings: dict[str, Any], cores: int) -> None:
         )
     if corpus.num_tokens > MAX_EDGES and settings["model"] in ("lda", "link-prior"):
         raise InputError(f"Gibbs sampling takes at most {MAX_EDGES:,} tokens. Use limtm or plsa.")
-    rows = corpus.num_documents + corpus.num_words
     restarts = settings.get("num_restarts", 0)
-    table = 4.0 * rows * (settings["num_topics"] + 8)
+    table = _table_bytes(corpus, settings)
     require_memory(
         {
             "the size of the corpus": 3e8 + 40.0 * (corpus.counts.nnz + corpus.num_links),
-            "--topics or --cores": table * (6 + 12 * min(cores, restarts)),
+            "--topics or --cores": table * (6 + _TABLES_A_THREAD * min(cores, restarts)),
             "--topics or --restarts": table * 3 * restarts,
         }
     )
