@@ -46,8 +46,10 @@ def embedding(
     hop = None if links is None or not links.nnz else _normalised(links)
 
     def pooled(table: Vector) -> Vector:
+        if hop is None:
+            return table
         total = table
-        for _ in range(0 if hop is None else HOPS):
+        for _ in range(HOPS):
             total = table + hop @ total
         return total
 
