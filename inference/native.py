@@ -49,7 +49,7 @@ def compiled(function: Callable[..., T], donate: Sequence[int] = ()) -> Any:
     return jax.jit(native(function), donate_argnums=donate, compiler_options=options)
 
 
-def on_cpu(tree: T) -> T:
+def on_cpu(tree: Any) -> Any:
     """Place arrays on the CPU: a sequential kernel would crawl on a GPU, JAX's first choice."""
     return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
 

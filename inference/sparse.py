@@ -31,7 +31,7 @@ from retinue.inference.native import (
     total,
     u32,
 )
-from retinue.inference.stretch import Stretch, Work
+from retinue.inference.stretch import Product, Stretch, Work
 from retinue.models.conditional import Factors, Prior
 from retinue.models.counts import Counts
 
@@ -184,7 +184,7 @@ def move(
     )
 
     @native
-    def weigh() -> tuple[Array, Array]:
+    def weigh() -> tuple[Product, Array]:
         in_list = jnp.where(there < end, get(work.words, there + 1), 0)
         counts = Counts(*map(stretch.real, (get(work.mine, new), in_list, get(work.totals, new))))
         weight = factors.topics(counts, stretch.given(edge, new))

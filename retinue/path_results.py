@@ -80,7 +80,7 @@ class PathResults:
             parts["held-out"] = (*pairs, self._held_out_popularity(*pairs))
         tally = Tally(data, self.fit.labels)
         by_writer, by_reader = _entropies(tally.writers), _entropies(tally.readers)
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for edges, (reader, writer, chance) in parts.items():
             rows.append((edges, "share of edges", chance.mean(), 1 - chance.mean()))
             for statistic, values in {
