@@ -15,9 +15,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import retinue
-from retinue.cluster import Cluster
 from retinue.data.export import write_table
 from retinue.evaluation import HeldOut, perplexity, probabilities
 
@@ -28,6 +28,7 @@ COLUMNS = {
     "read": "Peak in reading, MB",
     "peak": "Peak, MB",
     "held": "Held in sampling, MB",
+    "sent": "Sent a sweep, MB",
 }
 
 
@@ -43,17 +44,19 @@ def work(edges, output, run, cluster):
     from retinue.inference.chain import Sampler
 
     def observe(*arguments, plain=Sampler.observe):
-        marks.append((time.perf_counter(), time.process_time(), megabytes("RssAnon")))
+        sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent / 1e6
+        marks.append((time.perf_counter(), time.process_time(), sent, megabytes("RssAnon")))
         return plain(*arguments)
 
     Sampler.observe = observe  # called after each sweep
-    cluster = Cluster(*cluster) if cluster else None
+    cluster = retinue.Cluster(*cluster) if cluster else None
     fit = retinue.fit(graph, **run, num_chains=1, progress=False, cluster=cluster)
     seconds, peak = time.perf_counter() - began, megabytes("VmHWM")
-    sweep, cpu, _ = np.diff(marks, axis=0).mean(axis=0) * 1000  # the first sweep also compiles
+    sweep, cpu, sent, _ = np.diff(marks, axis=0).mean(axis=0)  # the first sweep also compiles
+    sent = sent / cluster.num_processes if cluster else 0
     if cluster is None or cluster.leads:
         fit.save(output)
-    print(json.dumps([seconds, sweep, cpu, read, peak, np.max(marks, axis=0)[2]]))
+    print(json.dumps([seconds, 1000 * sweep, 1000 * cpu, read, peak, np.max(marks, 0)[3], sent]))
 
 
 def measure(edges, output, run, count):

@@ -71,11 +71,8 @@ class Shard:
 
     def __init__(self, model: Model, data: Data, prior: Prior, cuts: Cuts, index: int) -> None:
         self.index, self._cuts, mine = index, cuts, cuts.owner == index
-        places = [
-            np.flatnonzero(mine[data.writer[start:end]]).astype(np.int32)
-            for start, end in pairwise(cuts.edges)
-        ]
-        edges = np.concatenate([at + start for at, start in zip(places, cuts.edges, strict=False)])
+        edges = mine[data.writer]
+        places = [np.flatnonzero(run).astype(np.int32) for run in np.split(edges, cuts.edges[1:-1])]
         part, prior = edges_of(data, edges), prior.at(writer=mine, edge=edges)
         code = np.cumsum(mine, dtype=np.int32) - 1
         self.data = replace(part, writer=code[part.writer], num_writers=int(code[-1]) + 1)

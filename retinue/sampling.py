@@ -86,8 +86,8 @@ def finish(
 
 def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, None]:
     """Choose the sampler, and how many chains run at once and where."""
-    model, data = run.problem.model, run.problem.data
-    subject = model, data, run.problem.prior
+    subject = run.problem.model, run.problem.data, run.problem.prior
+    model, data, prior = subject
     # Processes that share a graph must take their chains in one order, and a GPU is filled by one.
     in_turn = (run.shards > 1 and peers.count > 1) or run.device == "gpu"
     at_once = 1 if in_turn else min(-(-cores // run.shards), len(run.chains))
@@ -95,10 +95,10 @@ def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, Non
     with ThreadPoolExecutor(cores, "retinue-shard") as pool:
         watch = Watch(model, data, run.watched)
         if run.shards > 1:
-            sampler: Sampler = ShardedSampler(
-                *subject, ShardedKernel(*subject, run.shards, peers, pool)
-            )
-            put_away(run.problem, peers)
+            kernel = ShardedKernel(*subject, run.shards, peers, pool)
+            sampler: Sampler = ShardedSampler(*subject, kernel)
+            laid_out = run.problem.graph, data, *(shard.data for shard in kernel.shards)
+            put_away(peers, *map(vars, laid_out), prior.writer, prior.edge)
         elif run.device == "gpu":
             sampler = Sampler(*subject, UncollapsedKernel(*subject, find_gpu(model)))
         else:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import io
 import json
+import platform
 import time
 import zlib
 from collections.abc import Generator
@@ -46,18 +48,19 @@ def require_agreement(run: Run, peers: Peers) -> None:
         )
 
 
-def put_away(problem: Problem, peers: Peers) -> None:
-    """Swap each array over all the edges for its equal on disk, whoever else holds the graph."""
-    holders: list[Any] = [vars(problem.graph), vars(problem.data), problem.prior.edge]
-    places = [
-        (holder, name, array)
-        for holder in holders
-        for name, array in holder.items()
-        if isinstance(array, np.ndarray) and array.shape == (problem.graph.num_edges,)
-    ]
-    kept = {key: peers.keep(array) for key, array in {id(a): a for *_, a in places}.items()}
-    for holder, name, array in places:
-        holder[name] = kept[id(array)]
+def put_away(peers: Peers, *holders: Any) -> None:
+    """Swap the arrays in some dictionaries for their equals on disk.
+
+    Done in place to an object's `vars`, this frees the memory whoever else holds that object.
+    """
+    places = [(h, name) for h in holders for name in h if isinstance(h[name], np.ndarray)]
+    arrays = {id(holder[name]): holder[name] for holder, name in places}
+    kept = {key: peers.keep(array) for key, array in arrays.items()}
+    for holder, name in places:
+        holder[name] = kept[id(holder[name])]
+    del arrays
+    if peers.count > 1 and platform.libc_ver()[0] == "glibc":  # which hoards freed memory
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def share_chains(

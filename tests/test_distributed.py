@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 import retinue
-from retinue.cluster import Cluster
 from retinue.data.export import write_table
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="JAX's collectives need Linux")
@@ -30,9 +29,8 @@ import retinue.__main__
 # Several fits by one pair of processes. Each saves all of them, or why one was refused.
 FITS = """
 import pathlib, sys, numpy as np, retinue, retinue.inference.processes
-from retinue.cluster import Cluster
 retinue.inference.processes._SMALL = 1
-folder, cluster = pathlib.Path(sys.argv[1]), Cluster()
+folder, cluster = pathlib.Path(sys.argv[1]), retinue.Cluster()
 index = cluster.peers.index
 for name, run in eval(sys.argv[2]).items():
     graph = retinue.planted_graph().graph
@@ -176,4 +174,4 @@ def test_a_process_that_never_joins_is_not_waited_for(index, start, edges, tmp_p
 def test_an_impossible_cluster_is_refused(given, message, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     with pytest.raises(retinue.InputError, match=message):
-        retinue.fit([(0, 0)], cluster=Cluster(**given))
+        retinue.fit([(0, 0)], cluster=retinue.Cluster(**given))

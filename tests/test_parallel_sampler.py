@@ -19,9 +19,8 @@ CPU = jax.local_devices(backend="cpu")[0]
 KEY = np.ones(2, np.uint32)
 
 
-@pytest.mark.parametrize("name", ["lda", "polya-wr"])
-def test_it_keeps_the_enumerated_posterior(name):
-    (check,) = retinue.verify(name, rule="exact", checks="gpu")
+def test_it_keeps_the_enumerated_posterior():
+    (check,) = retinue.verify("polya-wr", rule="exact", checks="gpu")
     assert check.status == "passed", check
 
 

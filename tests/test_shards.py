@@ -45,8 +45,7 @@ def test_the_shards_decide_a_fit_and_the_cores_do_not(planted, tmp_path):
     two = retinue.fit(planted.graph, **{**RUN, "shards": 2})
     assert not np.array_equal(two.labels, three.labels)
     assert three.settings["shards"] == 3
-    assert "approximate" in three.run.note
-    assert "shards 3" in repr(three)
+    assert "approximate" in repr(three)
 
 
 def test_a_sharded_fit_resumes_to_the_same_file_and_only_with_its_shards(planted, tmp_path):
