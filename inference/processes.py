@@ -28,7 +28,8 @@ class Processes(Peers):
     def __init__(self) -> None:
         firsts = {device.process_index: device for device in jax.devices("cpu")[::-1]}
         self.index, self.count = jax.process_index("cpu"), len(firsts)
-        mesh, spec = Mesh([firsts[i] for i in range(self.count)], (_AXIS,)), PartitionSpec(_AXIS)
+        mesh = Mesh([firsts[i] for i in range(self.count)], (_AXIS,))
+        spec = PartitionSpec(_AXIS)  # type: ignore[no-untyped-call]
         self._sharding = NamedSharding(mesh, spec)
 
         def compiled(collective: Any, **options: Any) -> Any:

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -62,8 +62,7 @@ class ShardedKernel:
             Parcel(self._padded(labels[edges], self.data.label_type), amounts)
             for edges, amounts in zip(self._edges, self._amounts, strict=True)
         ]
-        totals = np.sum([np.asarray(state.totals) for state in states], axis=0, dtype=np.int32)
-        return Pieces(states, parcels, self.peers.add(totals))
+        return Pieces(states, parcels, self.add(state.totals for state in states))
 
     def sweep(
         self, key: Vector, state: Pieces, prior: Prior, pause: Callable[[], None] = lambda: None
@@ -80,7 +79,7 @@ class ShardedKernel:
         for turn in range(self._num_shards):
             pause()
             visits = list(self.map(partial(visit, turn, totals), self.shards, states, parcels))
-            news = self.peers.add(np.sum([each.news for each in visits], axis=0, dtype=np.int32))
+            news = self.add(each.news for each in visits)
             states, totals = [each.state for each in visits], totals + news[:-1]
             if news[-1]:
                 return Pieces(states, parcels, totals), np.nan
@@ -104,6 +103,10 @@ class ShardedKernel:
     def totals(self, state: Pieces) -> Vector:
         """Return n_k, with the popularity path's count last."""
         return state.totals[: self.data.num_topics + 1] * self.data.unit
+
+    def add(self, parts: Iterable[Any]) -> Vector:
+        """Return the sum over all shards of some counts, given those of this process's."""
+        return self.peers.add(np.asarray(sum(map(np.asarray, parts)), np.int32))
 
     def by_block(self, state: Pieces) -> list[Tally]:
         """Return the counts of this process's blocks, which are complete for their readers."""
@@ -158,8 +161,8 @@ class ShardedTally(Tally):
 
     @cached_property
     def path_readers(self) -> Vector:
-        own = sum(self.kernel.map(lambda t: t.path_readers, self.kernel.by_block(self.state)))
-        return self.kernel.peers.add(np.asarray(own, np.int32)).astype(np.int64)
+        parts = self.kernel.map(lambda tally: tally.path_readers, self.kernel.by_block(self.state))
+        return self.kernel.add(parts).astype(np.int64)
 
     @cached_property
     def reader_seats(self) -> Seats:
@@ -176,4 +179,4 @@ class ShardedTally(Tally):
         group, height, number = np.concatenate(self.kernel.peers.gather(own)).reshape(-1, 3).T
         shape = self.data.num_topics, height.max(initial=0) + 1
         table = sparse.csr_array((number.astype(np.int64), (group, height)), shape).tocoo()
-        return Seats(*table.coords, table.data)
+        return Seats(table.row, table.col, table.data)

@@ -76,7 +76,7 @@ class UncollapsedKernel:
         self._place = np.empty(data.num_edges, np.int32)
         self._place[data.by_writer] = np.arange(data.num_edges, dtype=np.int32)
         ends = self._sorted(data.reader), self._sorted(data.writer)
-        self._edges = self._put(Edges(*ends, starts(data.followers)[bounds]))
+        self._edges = Edges(*self._put((*ends, starts(data.followers)[bounds])))
         self._constants = self._put(
             Prior(
                 reader={name: v.astype(np.float32)[:, None] for name, v in prior.reader.items()},
@@ -87,7 +87,7 @@ class UncollapsedKernel:
     def state(self, labels: Vector, recycled: State | None = None) -> State:
         """Count a labelling."""
         totals = count(labels, self.data.num_topics).astype(np.int32)
-        return self._put(State(self._sorted(labels), totals))
+        return State(*self._put((self._sorted(labels), totals)))
 
     def sweep(
         self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def fit(
     graph: Any,
     model: str | Model | None = None,
     *,
-    num_topics: int | None = None,
+    num_topics: int | Literal["auto"] | None = None,
     num_chains: int | None = None,
     num_sweeps: int | None = None,
     num_warmup: int | None = None,
@@ -48,7 +48,7 @@ def fit(
     search: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Fit:
-    """Fit a topic model to a graph by collapsed Gibbs sampling.
+    """Fit a topic model to a graph by collapsed Gibbs sampling. Documents give a `DocumentFit`.
 
     Parameters
     ----------
@@ -57,9 +57,10 @@ def fit(
     model
         The name of a built-in model (by default ``"polya-w"``), or a `Model` of your own.
     num_topics
-        100 by default.
+        By default, a number that suits the graph. ``"auto"`` chooses on held-out edges.
     num_chains
-        4 by default. Predictions average over chains, and gain more from them than from sweeps.
+        By default, a number that suits the graph. Predictions average over chains, and gain more
+        from them than from sweeps.
     num_sweeps, num_warmup
         Each chain's sweeps in all (100), and how many of them come before any draw (half).
     num_draws
@@ -111,7 +112,7 @@ def fit(
         from retinue.documents.fitting import fit_documents
 
         given |= {} if num_topics is None else {"num_topics": num_topics}
-        return fit_documents(graph, model, **given, **settings)
+        return fit_documents(graph, model, **given, **settings)  # type: ignore[return-value]
     if num_topics == "auto":
         if cluster is not None:
             raise InputError("A cluster needs a number of topics. Choose it on one machine first.")
@@ -179,7 +180,7 @@ def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit:
         if header["kind"] != "graph":
             from retinue.documents.result import DocumentFit
 
-            return DocumentFit.from_archive(header, arrays)
+            return DocumentFit.from_archive(header, arrays)  # type: ignore[return-value]
         run = Run.from_archive(header, arrays, model)
     if not run.finished:
         raise InputError(

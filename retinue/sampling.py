@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from retinue.archive import FilePath, write_archive
 from retinue.inference.chain import Sampler
@@ -21,6 +20,7 @@ from retinue.inference.uncollapsed import UncollapsedKernel, find_gpu
 from retinue.inference.watch import Watch
 from retinue.limits import require_memory
 from retinue.models.errors import InputError
+from retinue.progress import progress_bar
 from retinue.run import Run
 from retinue.spreading import put_away, require_agreement, share_chains
 
@@ -46,12 +46,12 @@ def finish(
     peers, wanted = peers or Peers(), len(run.chains) * run.schedule.num_sweeps
     require_agreement(run, peers)
     checkpoint, progress = (None, False) if peers.index else (checkpoint, progress)
-    bar = tqdm(
+    bar = progress_bar(
+        progress,
         total=wanted,
         initial=run.sweeps_done,
         desc=run.problem.model.name,
         unit="sweep",
-        disable=None if progress is None else not progress,
         smoothing=0.05,
     )
     due, saved = time.monotonic() + CHECKPOINT_SECONDS, run.sweeps_done
