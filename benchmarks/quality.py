@@ -3,8 +3,8 @@
     python benchmarks/quality.py EDGES [--test TEST] [--readers N] [--methods ...]
 
 Without ``--test`` a fifth of the edges is held out. Every method is tuned by the climb of
-``num_topics="auto"``, on the same tenth of the training edges; the others get as many trials as
-they need. Needs ``pip install implicit tomotopy``.
+``num_topics="auto"``, on the same tenth of the training edges; the others repeat the climb until
+nothing moves. Needs ``pip install implicit tomotopy``.
 """
 
 import argparse
@@ -106,7 +106,7 @@ BASELINES = {
     "als": (
         als,
         {"regularization": 64.0, "alpha": 16.0, "factors": 64},
-        [["regularization"], ["alpha"], ["regularization", "alpha"], ["factors"], ["alpha"]],
+        [["regularization"], ["alpha"], ["regularization", "alpha"], ["factors"]],
     ),
 }
 
@@ -137,7 +137,13 @@ def run_baseline(name, train, readers, options):
             print(f"  {name} {key}: {tried[key]:.4f}", file=sys.stderr)
         return tried[key]
 
-    chosen = climb(start, moves, judge) if moves else start
+    if name == "als" and options.als:
+        start = {
+            key: type(start[key])(value) for key, value in zip(start, options.als, strict=True)
+        }
+    chosen, before = start, None
+    while moves and chosen != before:  # the best value of one setting shifts with the others
+        chosen, before = climb(chosen, moves, judge), chosen
     tuned = time.perf_counter()
     best = list(lists(method(train, options.cores, **chosen), train, readers))
     return best, chosen, len(tried), tuned
@@ -241,6 +247,7 @@ def main():
     add("--perplexity", action="store_true", help="compare default fits by perplexity instead")
     add("--latency", action="store_true", help="time one recommendation instead")
     add("--most-factors", type=int, default=MOST_FACTORS)
+    add("--als", nargs=3, metavar=("REGULARIZATION", "ALPHA", "FACTORS"), help="its first trial")
     add("--budget", type=float)
     add("--save", metavar="FIT", help="keep retinue's fit")
     add("--cores", type=int, default=2)

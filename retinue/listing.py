@@ -38,8 +38,8 @@ def topics(fit: Fit, n: int, by: str) -> pd.DataFrame:
     most = np.zeros(len(ids))
     np.maximum.at(most, writer, agreed)
     fame = agreed * (agreed == most[writer])
-    order, rank = _ranked(topic, fame)
-    labels = order[(rank < _LABELS) & (fame[order] > 0)]
+    (at_home,) = np.nonzero(fame)
+    labels = at_home[_leading(topic[at_home], fame[at_home], _LABELS)]
     score[labels] = score.max(initial=0) + 1 + fame[labels]
     return _table(topic, writer, probability, score, ids, n, columns)
 
@@ -70,9 +70,14 @@ def _agreed_counts(fit: Fit) -> sparse.csr_array:
     return total
 
 
-def _ranked(topic: Vector, score: Vector) -> tuple[Vector, Vector]:
-    """Return the order of entries that are sorted by topic, best first in each, and their ranks."""
-    return np.lexsort((-score, topic)), np.arange(len(topic)) - np.searchsorted(topic, topic)
+def _leading(topic: Vector, score: Vector, n: int) -> Vector:
+    """Return the ``n`` best entries of each topic, in order. Entries come sorted by topic."""
+    best = []
+    for entries in np.split(np.arange(len(topic)), np.flatnonzero(np.diff(topic)) + 1):
+        if len(entries) > n:
+            entries = entries[score[entries] >= np.partition(score[entries], -n)[-n]]
+        best.append(entries[np.argsort(-score[entries], kind="stable")[:n]])
+    return np.concatenate(best)
 
 
 def _table(
@@ -86,15 +91,14 @@ def _table(
 ) -> pd.DataFrame:
     import pandas as pd
 
-    order, rank = _ranked(topic, score)
-    listed = rank < require_count("n", n)
-    order = order[listed]
+    order = _leading(topic, score, require_count("n", n))
+    topic = topic[order]
     return pd.DataFrame(
         {
-            "topic": topic[order],
-            "rank": rank[listed] + 1,
+            "topic": topic,
+            "rank": 1 + np.arange(len(topic)) - np.searchsorted(topic, topic),
             "writer": ids[writer[order]],
             "probability": probability[order],
-            **{name: values[topic[order]] for name, values in by_topic.items()},
+            **{name: values[topic] for name, values in by_topic.items()},
         }
     )
