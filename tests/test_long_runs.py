@@ -214,3 +214,22 @@ def test_a_saved_fit_opens_in_a_new_process_without_jax(saved):
         [sys.executable, "-c", program, saved], capture_output=True, text=True, check=True
     )
     assert printed.stdout.strip() == retinue.load(saved).recommend(0).to_json()
+
+
+# What each fixture scored for one reader when it was saved, in format version 1.
+SAVED = {
+    "polya-w": {"c#": 0.145252, "é": 0.13843, "NA": 0.081668},
+    "simple": {"é": 0.155129, "c#": 0.144283, "NA": 0.082525},
+    "2path-w": {"é": 0.195054, "c#": 0.132908, "NA": 0.060071},
+    "wlda-w": {"c#": 0.427242, "é": 0.057425, "NA": 0.033952},
+}
+
+
+@pytest.mark.parametrize("model", SAVED)
+def test_fits_saved_earlier_open_whole(model):
+    fit = retinue.load(FIXTURES / f"graph-{model}.fit")
+    scores = fit.recommend("bo").set_index("writer")["score"].to_dict()
+    assert scores == pytest.approx(SAVED[model], abs=1e-6)
+    longer = retinue.fit(fit.graph, resume=fit, num_sweeps=20)
+    for before, after in zip(fit.chains, longer.chains, strict=True):
+        np.testing.assert_array_equal(before.trace["log_joint"], after.trace["log_joint"][:16])
