@@ -7,13 +7,15 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pkgutil import iter_modules
 from typing import NoReturn
 
+from retinue import __version__
 from retinue.models.errors import InputError
 
-_MODULES = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
-COMMANDS = [module for module in _MODULES if hasattr(module, "run")]
+COMMANDS = (
+    "demo inspect fit topics memberships recommend explain similar paths network infer evaluate "
+    "export report compare verify"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,11 +25,12 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
-    parser = _Parser(prog="retinue", description="Topics and recommendations from follow graphs.")
+    parser = _Parser(prog="retinue", description="Topics of follow graphs and linked documents.")
+    parser.add_argument("--version", action="version", version=f"retinue {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in COMMANDS:
-        name, summary = module.__name__.rpartition(".")[2], module.__doc__
-        command = commands.add_parser(name, help=summary, description=summary)
+    for name in COMMANDS.split():
+        module = import_module(f"{__name__}.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)

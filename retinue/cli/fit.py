@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from contextlib import suppress
 
 import retinue
@@ -16,6 +16,8 @@ from retinue.models.errors import InputError
 
 
 def count_or_auto(text: str) -> int | str:
+    if text != "auto" and not text.lstrip("-").isdecimal():
+        raise ArgumentTypeError(f"give a whole number or auto, not {text!r}")
     return text if text == "auto" else int(text)
 
 
