@@ -14,6 +14,7 @@ import polars as pl
 from retinue.data.delimited import Delimited, find_separator
 from retinue.data.files import File, is_file
 from retinue.data.graph import Graph
+from retinue.data.ids import Ids
 from retinue.data.layout import DocumentsError
 from retinue.data.options import Options
 from retinue.data.reading import Reading, counted
@@ -52,6 +53,8 @@ def read_edges(
     sheet: str | None = None,
     keep_repeats: bool = False,
     min_follows: int = 1,
+    known: Sequence[Ids] = (),
+    prefer: Sequence[str] = (),
 ) -> Graph:
     """Read a graph of who follows (or buys, clicks or cites) what.
 
@@ -85,10 +88,15 @@ def read_edges(
         Whether an edge counts each time that it occurs. A matrix then holds the counts.
     min_follows
         Keep only the readers who follow at least this many different writers.
+    known
+        Ids to expect, such as a fit's readers and writers. A first row that holds one is data.
+    prefer
+        The names of the columns to use if the header has them all and ``columns`` is not given.
     """
     options = Options(
         format, separator, header, columns, skip, quotes, encoding, sheet, keep_repeats, min_follows
     )
+    options = replace(options, known=known, prefer=prefer)
     if isinstance(source, Graph):
         if min_follows <= 1:
             return source
@@ -216,7 +224,7 @@ def _read_pairs(source: Any, options: Options) -> Table:
         return from_columns(ends, EDGES, Reading("a networkx graph", "table"))
     if (sparse and sparse.issparse(source)) or _is_dense_matrix(source, options):
         return _from_matrix(source, options, Reading("a matrix", "table"), first_id=0)
-    table = read_table(source, EDGES, **asdict(options))
+    table = read_table(source, EDGES, **vars(options))
     if options.columns is None and options.format is None and _is_grid(table):
         raise InputError(
             f"The writers' column of {table.reading.source} holds only 0 and 1, as in a matrix. "

@@ -109,6 +109,10 @@ def find_layout(name: str, rows: list[Row], fields: Fields, options: Options) ->
         width = max(len(row.cells) for row in rows)
     first = next((at for at, row in enumerate(rows) if row.filled > 1), 0)
     doubtful = options.header is None and not _is_data(rows[first], rows[first + 1 :])
+    if doubtful and options.known:
+        doubtful = False
+        if not _is_known(rows[first], options) and any(_is_known(row, options) for row in rows):
+            return Layout(rows[first].line + 1, width, rows[first].cells)
     return Layout(rows[0].line, width, doubtful=doubtful)
 
 
@@ -145,6 +149,8 @@ def choose_columns(
                 f"not {','.join(map(str, options.columns))}."
             )
         return chosen
+    if _is_preferred(header or (), options) and len(options.prefer) == len(fields.names):
+        return [_position(name, column, header, width) for column in options.prefer]
     if header is None:
         return list(range(len(fields.names)))
 
@@ -197,6 +203,12 @@ def refuse_documents(
         )
 
 
+def _is_preferred(header: Sequence[Any], options: Options) -> bool:
+    """Return whether a header has every preferred column. A number is a position, not a name."""
+    names = {str(cell).casefold() for cell in header if not str(cell).isdigit()}
+    return bool(options.prefer) and all(name.casefold() in names for name in options.prefer)
+
+
 def _roles(header: Sequence[Any]) -> list[str]:
     """Return the telling words of each column's name."""
     return [
@@ -224,6 +236,10 @@ def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -
         if (at := next(found, None)) is not None:
             return at
 
+    for at, row in enumerate(top):
+        if _is_preferred(row.cells, options):
+            return at
+
     def below_titles(at: int) -> bool:
         return all(
             row.filled < rows[at].filled
@@ -244,6 +260,8 @@ def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -
                 f"it. Pass --skip {rows[at].line - 1} to drop them, or --no-header if all is data."
             )
     for at, row in enumerate(top):
+        if row.filled > 1 and _is_known(row, options):
+            return None
         if row.filled > 1 and below_titles(at) and _stands_out(row, rows[at + 1 :]):
             return at
     return None
@@ -263,6 +281,10 @@ def _stands_out(row: Row, below: list[Row]) -> bool:
         elif len(column) >= 5 and all(re.search(r"\d", value) for value in column):
             contrasts.append(not re.search(r"\d", cell))
     return bool(contrasts) and all(contrasts) and not _recurs(row, below)
+
+
+def _is_known(row: Row, options: Options) -> bool:
+    return any(cell in ids for ids in options.known for cell in row.cells)
 
 
 def _is_data(row: Row, below: list[Row]) -> bool:

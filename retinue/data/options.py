@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from retinue.models.errors import InputError
+
+if TYPE_CHECKING:
+    from retinue.data.ids import Ids
 
 FORMATS = ("table", "adjacency", "baskets", "matrix", "documents")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -27,6 +30,8 @@ class Options:
     sheet: str | None = None
     keep_repeats: bool = False
     min_follows: int = 1
+    known: Sequence[Ids] = ()
+    prefer: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):

@@ -77,8 +77,8 @@ def read_table(source: Any, fields: Fields, **options: Any) -> Table:
     fields
         The columns wanted, such as ``Fields(("id", "text"), free_text=("text",))``.
     **options
-        ``columns``, ``separator``, ``header``, ``skip``, ``quotes``, ``encoding`` and ``sheet``,
-        as for `read_edges`.
+        ``columns``, ``separator``, ``header``, ``skip``, ``quotes``, ``encoding``, ``sheet``,
+        ``known`` and ``prefer``, as for `read_edges`.
     """
     settings = Options(**options)
     if is_file(source):
