@@ -97,5 +97,6 @@ def add_reading_options(parser: argparse.ArgumentParser, prefix: str = "") -> No
 def reading_options(namespace: argparse.Namespace, prefix: str = "") -> dict[str, Any]:
     """Return the reading options that were given, as keywords for `read_edges`."""
     prefix = prefix.replace("-", "_")
-    given = {option.name: getattr(namespace, prefix + option.name) for option in fields(Options)}
+    flags = [option.name for option in fields(Options) if option.name not in ("known", "prefer")]
+    given = {name: getattr(namespace, prefix + name) for name in flags}
     return {name: value for name, value in given.items() if value is not None}
