@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from retinue.archive import FilePath, read_archive
 from retinue.cluster import Cluster
 from retinue.data.atomic import require_writable
 from retinue.data.graph import Graph
+from retinue.data.options import Options
 from retinue.defaults import usual_settings
 from retinue.inference.draws import Schedule
 from retinue.inference.threads import available_cores
@@ -53,7 +54,7 @@ def fit(
     Parameters
     ----------
     graph
-        A `Graph`, or anything that `read_edges` reads.
+        A `Graph`, or anything that `read_edges` reads. Or a `Corpus`, or documents with ``links=``.
     model
         The name of a built-in model (by default ``"polya-w"``), or a `Model` of your own.
     num_topics
@@ -90,7 +91,8 @@ def fit(
     search
         A record, in plain JSON, of how the settings were chosen. It is kept with the fit.
     **settings
-        The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``.
+        The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``;
+        and the options of `read_edges`, if ``graph`` is still to be read.
     """
     options = {
         "num_chains": num_chains,
@@ -113,12 +115,18 @@ def fit(
 
         given |= {} if num_topics is None else {"num_topics": num_topics}
         return fit_documents(graph, model, **given, **settings)  # type: ignore[return-value]
+    if reading := {f.name: settings.pop(f.name) for f in fields(Options) if f.name in settings}:
+        from retinue.data.edges import read_edges
+
+        graph = read_edges(graph, **reading)
     if num_topics == "auto":
         if cluster is not None:
             raise InputError("A cluster needs a number of topics. Choose it on one machine first.")
         from retinue.tuning import fit_auto
 
         return fit_auto(as_graph(graph), model, **given, **settings)
+    if "budget" in settings:
+        raise InputError("A budget is for --topics auto. Give that too, or leave it out.")
     cores = available_cores() if cores is None else require_count("cores", cores)
     if not isinstance(cluster, Cluster | None):
         raise InputError(f"cluster must be a retinue.Cluster, not {cluster!r}.")

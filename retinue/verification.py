@@ -10,7 +10,6 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from retinue.documents.checks import DOCUMENT_MODELS, check_documents
 from retinue.inference.checks.fixtures import fixture_model
@@ -21,6 +20,7 @@ from retinue.limits import require_count
 from retinue.models.errors import InputError
 from retinue.models.model import Model, require_choice
 from retinue.models.names import NAMES
+from retinue.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,8 +130,7 @@ def verify(
     jobs = [job for model in given or (*NAMES, *DOCUMENT_MODELS) for job in _jobs(model, rule)]
 
     rows = []
-    disable = None if progress is None else not progress
-    with tqdm(total=len(jobs), unit="model", disable=disable, leave=False, smoothing=0) as bar:
+    with progress_bar(progress, total=len(jobs), unit="model", leave=False, smoothing=0) as bar:
         for title, run in jobs:
             bar.set_description(title)
             found = [row for row in run(checks=names, seed=seed) if rule in (None, row.rule)]

@@ -88,6 +88,8 @@ def test_constants_are_recorded_and_paths_shown(command, tmp_path):
         ("fit column.csv -o a.fit", "column"),
         ("fit train.csv -o a.fit --topics 0", "--topics must be"),
         ("fit train.csv -o a.fit --topics many", "--topics"),
+        ("fit train.csv -o a.fit --topics 2.5", "whole number or auto"),
+        ("fit train.csv -o a.fit --budget 5", "--topics auto"),
         ("fit train.csv -o a.fit --model ldaa", "no model named"),
         ("fit train.csv -o a.fit --sweeps 5 --warmup 9", "--warmup must be"),
         ("fit train.csv -o a.fit --resume --seed 4", "Cannot resume"),
@@ -113,6 +115,11 @@ def test_a_mistake_is_one_message_and_harms_no_file(line, message, command, fold
     assert (status, output, len(complaints)) == (2, "", 1)
     assert message in complaints[0]
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_fit_takes_the_reading_options():
+    fit = retinue.fit("train.csv", columns=["writer", "reader"], num_topics=5, num_sweeps=2)
+    assert "r7" in fit.graph.writers
 
 
 def test_help_imports_nothing_heavy():

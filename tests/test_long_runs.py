@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import random
 import signal
 import subprocess
@@ -205,15 +206,20 @@ def test_loading_unpickles_nothing(saved, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_saved_fit_opens_in_a_new_process_without_jax(saved):
+@pytest.mark.parametrize("opener", ["retinue.load(path)", "pickle.load(open(path, 'rb'))"])
+def test_a_fit_opens_in_a_new_process_without_jax(opener, saved, tmp_path):
+    fit, path = retinue.load(saved), tmp_path / "pickled" if "pickle" in opener else saved
+    expected = fit.recommend(0).to_json()
+    (tmp_path / "pickled").write_bytes(pickle.dumps(fit))
     program = (
-        "import sys, retinue; fit = retinue.load(sys.argv[1]); fit.topics(); fit.memberships();"
+        f"import pickle, sys, retinue; path = sys.argv[1]; fit = {opener};"
+        "fit.topics(); fit.memberships();"
         "print(fit.recommend(0).to_json()); assert 'jax' not in sys.modules"
     )
     printed = subprocess.run(
-        [sys.executable, "-c", program, saved], capture_output=True, text=True, check=True
+        [sys.executable, "-c", program, path], capture_output=True, text=True, check=True
     )
-    assert printed.stdout.strip() == retinue.load(saved).recommend(0).to_json()
+    assert printed.stdout.strip() == expected
 
 
 # What each fixture scored for one reader when it was saved, in format version 1.
