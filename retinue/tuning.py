@@ -81,7 +81,8 @@ def fit_auto(
         )
 
         def sample(train: Graph, **settings: Any) -> Fit:
-            return fit(train, model, **(running | given | settings | {"progress": False}))
+            quietly: dict[str, Any] = running | {"progress": False}
+            return fit(train, model, **quietly, **given, **settings)
 
         search = _Search(graph, sample, say, dense, _SEARCH * CORES * budget, running.get("cores"))
         try:
