@@ -386,3 +386,28 @@ def test_a_mistake_is_one_message(line, message, files, fits, command):
     status, output, said = command(*line.split())
     assert (status, output) == (2, "")
     assert message in said.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("header", "columns"), [("id,title,abstract\n", "id,title"), ("", "1,2")])
+def test_new_documents_are_read_from_the_fit_s_columns(header, columns, command, tmp_path):
+    table, saved = tmp_path / "d.csv", tmp_path / "a.fit"
+    rows = header + "1,cat dog,about stuff\n2,tax law,about stuff\n"
+    table.write_text(rows)
+    retinue.fit(read_documents(table, columns=columns), num_topics=2).save(saved)
+    table.write_text(rows + "3,owl,cat\n")
+    for name in ("infer", "evaluate"):
+        status, _, said = command(name, saved, table)
+        assert status == 0
+        assert f"columns {columns.replace(',', ' and ')} out of 3" in said
+        assert "3 documents, 1 with no known word. The fit knows 4 of 5 tokens." in said
+
+
+def test_a_fit_cannot_be_changed(fits):
+    fit = fits["limtm"]
+    with pytest.raises(TypeError):
+        fit.settings["num_topics"] = 9
+    for array in (fit.sizes, fit.stability, fit.coherence, fit.corpus.frequencies, *fit.point):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 9
+    with pytest.raises(InputError, match="Leave out min_documents"):
+        fit.infer(["cat"], min_documents=2)

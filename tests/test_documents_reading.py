@@ -133,7 +133,7 @@ def test_a_cell_that_is_no_count_is_named(value):
         ("id,text\n", {}, "empty"),
         ([], {}, "no documents"),
         (FRAME, {"links": [("x", "y")]}, "No link .* joins two documents"),
-        (FRAME, {"links": "a,b\nc,d\n"}, "--no-links-header"),
+        (FRAME, {"links": "x\ny\n"}, "--links-separator"),
         (FRAME, {"links": sparse.eye_array(3)}, "shape"),
         (FRAME, {"labels": ["x"]}, "1 labels"),
         (FRAME, {"stop_words": "french"}, "stop_words"),
@@ -190,3 +190,67 @@ def test_tokens_survive_reading_saving_and_splitting(documents, data):
     if corpus.num_tokens:
         assert Corpus.from_arrays(corpus.to_arrays()) == corpus
         assert corpus.to_graph().num_edges == corpus.num_tokens
+
+
+@pytest.mark.parametrize("words", ["भारत एक विशाल देश है", "বাংলা ভাষা", "كَتَبَ الوَلَدُ"])
+def test_combining_marks_belong_to_their_words(words):
+    assert set(read_documents([words]).vocabulary) == set(words.split())
+
+
+@settings(max_examples=50)
+@given(st.text("ab1_ -'"))
+def test_marks_change_nothing_for_ascii(words):
+    assert read_documents([words]) == read_documents([words], token_pattern=r"\b[a-z]\w+")
+
+
+def test_a_series_of_labels_is_matched_by_its_index():
+    frame = pd.DataFrame({"id": [2, 0, 1], "text": ["cat", "dog", "owl"], "kind": list("zyx")})
+    mixed, by_id = frame["kind"].sort_values(), frame.set_index("id")["kind"]
+    for source, labels, expected in [
+        (frame["text"], mixed, "zyx"),
+        (frame["text"].tolist(), mixed, "zyx"),
+        (frame["text"][::-1], frame["kind"], "zyx"),
+        (frame, frame["kind"], "yxz"),  # the row numbers are ids too, but of other documents
+        (frame, mixed, "yxz"),
+        (frame, by_id.sort_index(), "yxz"),
+    ]:
+        assert "".join(read_documents(source, labels=labels).labels) == expected
+
+
+def test_a_title_is_part_of_the_text():
+    corpus = read_documents(text("id,title,abstract,label\n1,Cats,,x\n2,Dogs,dogs bark,y\n"))
+    assert (corpus.lengths.tolist(), list(corpus.labels)) == ([1, 3], ["x", "y"])
+
+
+PLAIN = pd.DataFrame({"text": ["cats purr, sleep", "dogs bark"], "label": ["x", "y"]})
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "ids"),
+    [
+        (PLAIN, {}, [0, 1]),
+        (PLAIN.set_axis(pd.Index(["a", "b"], name="id")), {}, ["a", "b"]),
+        (PLAIN.set_axis(pd.Index(["a", "b"], name="pid")), {}, ["a", "b"]),
+        (PLAIN.set_axis([5, 7]).to_csv(), {}, ["5", "7"]),
+        (PLAIN.to_csv(index=False), {}, [0, 1]),
+        (PLAIN[["label", "text"]].to_csv(index=False), {}, [0, 1]),
+        (PLAIN[["text"]].to_csv(index=False), {}, [0, 1]),
+        ("cats purr and sleep\ndogs bark\n", {}, [0, 1]),
+        ("cats purr, sleep\ndogs, bark\n", {"columns": "1", "separator": "tab"}, [0, 1]),
+    ],
+)
+def test_documents_need_no_column_of_ids(source, options, ids):
+    corpus = read_documents(text(source) if isinstance(source, str) else source, **options)
+    assert (list(corpus.ids), corpus.lengths.tolist()) == (ids, [3, 2])
+
+
+@pytest.mark.parametrize(
+    "lists", [[["cat", "dog"], ["tax", "law"]], [["cat"], ["tax", "law"]], {"a": ["cat", "dog"]}]
+)
+def test_lists_of_words_are_not_taken_for_ids_and_texts(lists):
+    with pytest.raises(InputError, match=r"' '\.join"):
+        read_documents(lists)
+
+
+def test_one_link_between_known_ids_is_no_header():
+    assert read_documents({"p1": "cat", "p3": "dog"}, text("p1\tp3\n")).num_links == 1

@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 import retinue
 from retinue import InputError
 from retinue.diagnostics import held_out, plots, replicas
+from retinue.diagnostics.names import Names
 
 SCRIPT = "<script>document.title='run'</script>"
 IMAGE = '"><img src=x onerror=alert(1)>'
@@ -200,3 +201,30 @@ def test_searching_in_a_browser(browser, parts, tmp_path):
     assert browser.execute_script("return [...document.images].every(i => i.naturalWidth > 0)")
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     assert browser.get_log("browser") == []
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        *(
+            f"{top}ann,Ann Lee\nbob,Bob\n"
+            for top in ("", "writer,name\n", "artist_id,artist_name\n")
+        ),
+        "name,id\nAnn Lee,ann\nBob,bob\n",
+    ],
+)
+def test_names_need_no_word_on_their_header(table, tmp_path):
+    (tmp_path / "names.csv").write_text(table)
+    writers = retinue.read_edges([("x", "ann"), ("x", "bob")]).writers
+    assert Names(writers, tmp_path / "names.csv")([0, 1]) == ["Ann Lee", "Bob"]
+
+
+def test_held_out_edges_are_read_from_the_fit_s_columns(parts, command, tmp_path):
+    saved, train, test = (tmp_path / name for name in ("a.fit", "train.csv", "test.csv"))
+    for part, path in zip(parts, (train, test), strict=True):
+        frame = part.to_frame().set_axis(["who", "star"], axis=1)
+        frame[["star", "who"]].to_csv(path, index=False)
+    fitted(retinue.read_edges(train, columns="who,star")).save(saved)
+    status, out, said = command("evaluate", saved, test)
+    assert (status, out) == command("evaluate", saved, test, "--columns", "who,star")[:2]
+    assert "columns who and star" in said

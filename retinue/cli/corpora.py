@@ -1,4 +1,4 @@
-"""What the commands share for documents: their options, and telling them from edges."""
+"""What the commands share for input: documents' options, and reading files beside a fit."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 import retinue
+from retinue.cli.output import tell
 from retinue.data.options import add_reading_options, reading_options
 from retinue.models.errors import InputError
 
 if TYPE_CHECKING:
     from retinue.data.graph import Graph
     from retinue.documents.corpus import Corpus
+    from retinue.documents.folding import NewDocuments
     from retinue.documents.result import DocumentFit
 
 # Each flag, the keyword of `retinue.fit` that it sets, its type and its help.
@@ -85,6 +87,26 @@ def read_input(options: Namespace, documents: bool = False) -> Graph | Corpus:
     elif options.stop_words not in (None, "english"):
         given["stop_words"] = File(options.stop_words, None).data.decode(errors="replace").split()
     return read_documents(source, **given, **new_document_options(options))
+
+
+def read_test_edges(graph: Graph, options: Namespace) -> Graph:
+    """Read ``options.test`` as a fit's graph was read, and say how."""
+    from retinue.held_out_reading import read_like
+
+    test = read_like(graph, options.test, **reading_options(options))
+    tell(test.reading)
+    return test
+
+
+def read_new_documents(
+    fit: DocumentFit, path: str, links: Any = None, **given: Any
+) -> NewDocuments:
+    """Read documents as a fit's were read, and say how."""
+    from retinue.documents.folding import read_new
+
+    new = read_new(fit, path, links, **given)
+    tell(new.describe())
+    return new
 
 
 def load_documents(path: str) -> DocumentFit:

@@ -3,9 +3,14 @@
 from argparse import ArgumentParser, Namespace
 
 import retinue
-from retinue.cli.corpora import add_link_options, new_document_options
+from retinue.cli.corpora import (
+    add_link_options,
+    new_document_options,
+    read_new_documents,
+    read_test_edges,
+)
 from retinue.cli.output import print_values
-from retinue.data.options import add_reading_options, reading_options
+from retinue.data.options import add_reading_options
 from retinue.models.errors import InputError
 
 
@@ -23,12 +28,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     fit = retinue.load(options.fit)
     if not isinstance(fit, retinue.Fit):
-        scores = fit.evaluate(options.test, **new_document_options(options))
+        if options.test is None:
+            scores = fit.evaluate(links=options.links)
+        else:
+            given = new_document_options(options)
+            scores = fit.evaluate(read_new_documents(fit, options.test, **given))
     elif options.test is None or options.links:
         raise InputError(
             f"{options.fit} is a fit of a graph. Give TEST, its held-out edges, alone."
         )
     else:
-        test = retinue.read_edges(options.test, **reading_options(options))
-        scores = fit.evaluate(test, options.n)
+        scores = fit.evaluate(read_test_edges(fit.graph, options), options.n)
     print_values(scores.to_dict(), options.json)

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 import retinue
+from retinue.cli.corpora import read_test_edges
 from retinue.cli.output import print_table, require_output
-from retinue.data.options import add_reading_options, reading_options
+from retinue.data.options import add_reading_options
 from retinue.models.errors import InputError
 
 
@@ -28,5 +29,5 @@ def run(options: Namespace) -> None:
     fit = retinue.load(options.fit)
     if not isinstance(fit, retinue.Fit):
         raise InputError(f"{options.fit} is a fit of documents, which have no popularity path.")
-    test = options.test and retinue.read_edges(options.test, **reading_options(options))
+    test = options.test and read_test_edges(fit.graph, options)
     print_table(getattr(fit.paths(test), options.table)(), options.output)

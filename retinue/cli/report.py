@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 import retinue
+from retinue.cli.corpora import read_new_documents, read_test_edges
 from retinue.cli.output import require_output, tell
 from retinue.data.options import add_reading_options, reading_options
 
@@ -24,10 +25,8 @@ def run(options: Namespace) -> None:
     fit = retinue.load(options.fit)
     test = options.test
     if test is not None and isinstance(fit, retinue.Fit):
-        test = retinue.read_edges(test, **reading_options(options))
+        test = read_test_edges(fit.graph, options)
     elif test is not None:
-        from retinue.documents.folding import read_new
-
-        test = read_new(fit, test, None, **reading_options(options)).corpus
+        test = read_new_documents(fit, test, **reading_options(options)).corpus
     print(write_report(fit, options.output, test=test, names=options.names))
     tell(f"Wrote {options.output}.")

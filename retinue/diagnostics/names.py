@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from retinue.data.files import File, is_file
 from retinue.data.ids import Ids, id_text
 from retinue.data.table import Fields, read_table
 from retinue.models.errors import InputError
@@ -28,7 +29,11 @@ class Names:
         if isinstance(source, Mapping | pd.Series):
             rows = [(id_text(key), str(name)) for key, name in source.items() if pd.notna(name)]
             source = pd.DataFrame(rows, columns=_FIELDS.names)
-        table = read_table(source, _FIELDS)
+        source = File(source, None) if is_file(source) else source
+        try:
+            table = read_table(source, _FIELDS, known=(ids,))
+        except InputError:  # a header taken for data matches no id, so there is no need to ask
+            table = read_table(source, _FIELDS, header=False, columns=(1, 2))
         listed = table.text("id")
         codes = ids.find(listed)
         if not (codes >= 0).any():

@@ -26,6 +26,13 @@ WORD = r"\b[^\W\d_]\w+"  # two characters or more, starting with a letter
 _PARTS = ("data", "indices", "indptr")
 
 
+def frozen(values: Vector) -> Vector:
+    """Return a view of an array that cannot be written to."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
 @dataclass(frozen=True)
 class Intake:
     """How documents and links were read, and what was set aside.
@@ -34,6 +41,8 @@ class Intake:
     ----------
     sources
         A sentence on how each source was read.
+    columns, width
+        The columns of a table that held the ids, if any, and the text, and how many it had.
     stop_words, token_pattern, min_documents
         How text became words. New documents are split the same way.
     rare_words
@@ -45,6 +54,8 @@ class Intake:
     """
 
     sources: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    width: int | None = None
     stop_words: str | Sequence[str] | None = "english"
     token_pattern: str = WORD
     min_documents: int = 1
@@ -115,12 +126,12 @@ class Corpus:
     @cached_property
     def lengths(self) -> Vector:
         """Each document's number of tokens."""
-        return self.counts.sum(axis=1, dtype=np.int64)
+        return frozen(self.counts.sum(axis=1, dtype=np.int64))
 
     @cached_property
     def frequencies(self) -> Vector:
         """Each word's number of tokens."""
-        return self.counts.sum(axis=0, dtype=np.int64)
+        return frozen(self.counts.sum(axis=0, dtype=np.int64))
 
     def summary(self) -> dict[str, Any]:
         """Return the sizes, and what was set aside, ready for JSON."""
@@ -245,8 +256,9 @@ class Corpus:
         )
 
     def _part(self, wanted: Vector, name: str) -> Corpus:
+        kept = ("columns", "width", "stop_words", "token_pattern")
         intake = Intake(
-            (f"The {name} part of {self}.",), self.intake.stop_words, self.intake.token_pattern
+            (f"The {name} part of {self}.",), **{key: getattr(self.intake, key) for key in kept}
         )
         counts, links = self.counts[wanted], self.links[wanted][:, wanted]
         part = Corpus(

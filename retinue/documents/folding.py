@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from retinue.data.ids import Ids
+from retinue.data.reading import counted
 from retinue.documents.corpus import Corpus
 from retinue.documents.links import read_links
 from retinue.documents.reading import read_documents
@@ -30,17 +31,32 @@ class NewDocuments(NamedTuple):
     counts: sparse.csr_array
     pull: Vector
     num_links: int
+    link_reading: str = ""
+
+    def describe(self) -> str:
+        """Say how the documents and links were read, and how many have no word of the fit's."""
+        unknown = int((self.counts.sum(axis=1) == 0).sum())
+        sizes = (
+            f"{counted(self.corpus.num_documents, 'document')}, {unknown:,} with no known word. "
+            f"The fit knows {int(self.counts.sum()):,} of "
+            f"{counted(self.corpus.num_tokens, 'token')}."
+        )
+        return "\n".join(filter(None, (str(self.corpus.intake), self.link_reading, sizes)))
 
 
 def read_new(fit: DocumentFit, source: Any, links: Any, **options: Any) -> NewDocuments:
     """Read documents as the fit's were read. Only links to or from the fit's documents count."""
+    if isinstance(source, NewDocuments):
+        return source
+    for name in sorted(options.keys() & {"stop_words", "token_pattern", "min_documents"}):
+        raise InputError(f"Leave out {name}: new documents are read with the fit's own words.")
     known, intake = fit.corpus, fit.corpus.intake
     link_options = options.pop("link_options", None)
     matrix = sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2)
     if matrix and "vocabulary" not in options and not known.vocabulary.integers:
         raise InputError("Name the matrix's columns: pass read_documents(matrix, vocabulary=...).")
     options |= {"stop_words": intake.stop_words, "token_pattern": intake.token_pattern}
-    corpus = read_documents(source, min_documents=1, **options)
+    corpus = read_documents(source, min_documents=1, like=known, **options)
     words = known.vocabulary.find(corpus.vocabulary)
     cells, shape = corpus.counts[:, words >= 0], (corpus.num_documents, known.num_words)
     counts = sparse.csr_array((cells.data, words[words >= 0][cells.indices], cells.indptr), shape)
@@ -54,9 +70,10 @@ def read_new(fit: DocumentFit, source: Any, links: Any, **options: Any) -> NewDo
         new = corpus.ids.find(ids)
         return np.where(new >= 0, size + new, known.ids.find(ids))
 
-    joined = read_links(links, find, link_options).matrix(size + shape[0])
+    listed = read_links(links, find, link_options, known=(known.ids, corpus.ids))
+    joined = listed.matrix(size + shape[0])
     inward = fit.surfer.followed(joined)[:size, size:].T.tocsr()
-    return NewDocuments(corpus, counts, _pull(fit, inward), inward.nnz)
+    return NewDocuments(corpus, counts, _pull(fit, inward), inward.nnz, listed.reading)
 
 
 def _pull(fit: DocumentFit, inward: sparse.csr_array) -> Vector:

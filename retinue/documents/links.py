@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +38,18 @@ class Links(NamedTuple):
 
 
 def read_links(
-    source: Any, find: Callable[[Ids], Vector], options: Mapping[str, Any] | None = None
+    source: Any,
+    find: Callable[[Ids], Vector],
+    options: Mapping[str, Any] | None = None,
+    known: Sequence[Ids] = (),
 ) -> Links:
-    """Read a `Corpus`'s links, or anything that `read_edges` reads. ``find`` codes their ids."""
+    """Read a `Corpus`'s links, or anything that `read_edges` reads. ``find`` codes their ids.
+
+    A first row with one of the ``known`` ids is no header.
+    """
     try:
         edges = source.link_frame() if isinstance(source, Corpus) else source
-        graph = read_edges([] if edges is None else edges, **(options or {}))
+        graph = read_edges([] if edges is None else edges, known=known, **(options or {}))
     except EmptyError:
         reading = "" if source is None else "The list of links is empty."
         return Links(np.zeros(0, np.int32), np.zeros(0, np.int32), reading)

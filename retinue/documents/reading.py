@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -36,6 +38,7 @@ def read_documents(
     token_pattern: str = WORD,
     min_documents: int | None = None,
     link_options: Mapping[str, Any] | None = None,
+    like: Corpus | None = None,
     **options: Any,
 ) -> Corpus:
     """Read documents and the links between them. ``corpus.describe()`` says what was set aside.
@@ -63,9 +66,11 @@ def read_documents(
         5. A matrix loses only its empty columns.
     link_options
         The options of `read_edges`, for the links.
+    like
+        A corpus read earlier, whose columns are used if the table has them.
     **options
-        ``columns`` (the id's, and then one or more of text), ``separator``, ``header``, ``skip``,
-        ``quotes``, ``encoding`` and ``sheet``, as for `read_edges`.
+        ``columns`` (the id's and then one or more of text, or one of text alone), ``separator``,
+        ``header``, ``skip``, ``quotes``, ``encoding`` and ``sheet``, as for `read_edges`.
     """
     if unknown := [name for name in options if name not in _TABLE_OPTIONS]:
         raise InputError(f"--{unknown[0].replace('_', '-')} does not apply to documents.")
@@ -73,11 +78,13 @@ def read_documents(
         order = np.arange(source.num_documents)
         return source if links is None else _linked(source, order, links, link_options, False)
     column = labels if isinstance(labels, str | int) else None
-    rows = read_rows(source, column, options)
+    rows = read_rows(source, column, options, like.intake if like else Intake())
     labels = rows.labels if labels is None or column is not None else labels
     listed = stop_words is not None and not isinstance(stop_words, str)
     intake = Intake(
         sources=(rows.reading,),
+        columns=list(rows.columns),
+        width=rows.width,
         stop_words=sorted({word.lower() for word in stop_words or ()}) if listed else stop_words,  # type: ignore[arg-type]
         token_pattern=token_pattern,
         repeated_documents=rows.repeated,
@@ -104,7 +111,7 @@ def read_documents(
         words,
         counts[order],
         sparse.csr_array((size, size), dtype=np.int8),
-        _labels(labels, documents, codes),
+        _labels(labels, source, documents, codes),
         intake,
     )
     least = usual if min_documents is None else require_count("min_documents", min_documents)
@@ -121,7 +128,7 @@ def _count_words(texts: Iterable[str], intake: Intake) -> tuple[sparse.csr_array
     counter = CountVectorizer(
         preprocessor=lambda text: unicodedata.normalize("NFC", text.lower()),
         stop_words=intake.stop_words,
-        token_pattern=intake.token_pattern,
+        token_pattern=_word() if intake.token_pattern == WORD else intake.token_pattern,
     )
     try:
         split = counter.build_analyzer()
@@ -133,17 +140,50 @@ def _count_words(texts: Iterable[str], intake: Intake) -> tuple[sparse.csr_array
     return sparse.csr_array(counter.fit_transform(texts)), counter.get_feature_names_out().tolist()
 
 
-def _labels(labels: Any, ids: Ids, codes: Vector) -> Vector:
+@cache
+def _word() -> str:
+    """Return `WORD`, letting a word hold the marks (vowel signs, say) that `re` leaves out."""
+
+    def is_mark(code: int) -> bool:
+        joiner, styles_emoji = code in (0x200C, 0x200D), 0xFE00 <= code <= 0xFE0F
+        return joiner or (unicodedata.category(chr(code))[0] == "M" and not styles_emoji)
+
+    runs = (list(run) for marked, run in groupby(range(0x20000), is_mark) if marked)
+    marks = "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs)
+    return rf"\b(?=[^\W\d_])(?<!\w[{marks}])\w[\w{marks}]+"
+
+
+def _labels(labels: Any, source: Any, ids: Ids, codes: Vector) -> Vector:
     """Return each document's class. ``codes`` has each document's code, in the order given."""
     result = np.full(len(ids), "", object)
     if labels is None:
         return result
-    # A Series with an index of numbers is a column of the documents' own table.
-    if isinstance(labels, Mapping) or (hasattr(labels, "iloc") and labels.index.dtype.kind == "O"):
+    series = hasattr(labels, "iloc")
+    if series and _shares_rows(labels, source):
+        labels = labels.reindex(source.index)
+    elif isinstance(labels, Mapping) or (series and _holds_ids(labels.index, ids)):
         codes, labels = ids.find(list(labels.keys())), [label for _, label in labels.items()]
     classes = as_text(_column(labels, len(codes), "label")).fill_null("").to_numpy()
     result[codes[codes >= 0]] = classes[codes >= 0]
     return result
+
+
+def _shares_rows(labels: Any, source: Any) -> bool:
+    """Return whether a Series is indexed by the rows of the documents' own pandas object."""
+    if not hasattr(source, "iloc") or labels.index.names != source.index.names:
+        return False
+    own = source.ndim == 1 or labels.name in source.columns or labels.index.equals(source.index)
+    return own and labels.index.is_unique and labels.index.isin(source.index).any()
+
+
+def _holds_ids(index: Any, ids: Ids) -> bool:
+    """Return whether an index names documents. The one that pandas makes up only counts rows."""
+    if index.dtype.kind == "O":
+        return True
+    if index.name is None and index.tolist() == list(range(len(ids))):
+        return False
+    found = ids.find(index.tolist()) >= 0
+    return index.is_unique and bool(found.all() or found.sum() == len(ids) or index.name)
 
 
 def _column(values: Any, size: int, noun: str) -> pl.Series:
@@ -182,7 +222,7 @@ def _linked(
             found[found < 0] = corpus.ids.find([str(stem) for stem in stems])
         return found
 
-    links = read_links(source, find, options)
+    links = read_links(source, find, options, known=(corpus.ids,))
     intake = replace(
         corpus.intake,
         sources=tuple(filter(None, (*corpus.intake.sources, links.reading))),

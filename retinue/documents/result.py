@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy import sparse
 from retinue import alignment, listing, memberships
 from retinue.archive import Arrays, FilePath, inside, under, write_archive
 from retinue.documents import scores
-from retinue.documents.corpus import Corpus
+from retinue.documents.corpus import Corpus, frozen
 from retinue.documents.settings import complete, part
 from retinue.estimates import Estimate
 from retinue.exporting import write_tables
@@ -65,6 +66,19 @@ class DocumentFit:
     point: Point | None
     restarts: tuple[Restart, ...]
     gibbs: Fit | None
+
+    def __post_init__(self) -> None:
+        settings = {
+            name: frozen(value) if isinstance(value, np.ndarray) else value
+            for name, value in self.settings.items()
+        }
+        object.__setattr__(self, "settings", MappingProxyType(settings))
+        if self.point:
+            object.__setattr__(self, "point", Point(*map(frozen, self.point)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A read-only mapping cannot be pickled.
+        return type(self), (self.corpus, dict(self.settings), self.point, self.restarts, self.gibbs)
 
     def topics(self, n: int = 10, *, by: str = "lift") -> pd.DataFrame:
         """List each topic's ``n`` leading words, ranked as by `Fit.topics`.
@@ -126,7 +140,8 @@ class DocumentFit:
         Parameters
         ----------
         documents, **options
-            As for `read_documents`. For one text, pass ``[text]``.
+            As for `read_documents`. For one text, pass ``[text]``. Text becomes words as the fit's
+            did, and comes from the same columns if the table has them.
         links
             Pairs of ids, or a `Corpus`, with links between the new documents and the fit's.
             ``plsa`` and ``lda`` make no use of them.
@@ -279,17 +294,17 @@ class DocumentFit:
     def sizes(self) -> Vector:
         """pi: each topic's share of the tokens."""
         sizes = self.gibbs.sizes if self.gibbs else self._point.pi.astype(float)
-        return sizes / sizes.sum()
+        return frozen(sizes / sizes.sum())
 
     @cached_property
     def stability(self) -> Vector:
         """How fully other chains or restarts keep each topic's tokens or documents together."""
         if self.gibbs:
-            return self.gibbs.stability
+            return frozen(self.gibbs.stability)
         own, size = self.shares.argmax(axis=1), self.num_topics
         others = [r.clusters for index, r in enumerate(self.restarts) if index != self.best]
         overlaps = [alignment.match(own, other, size)[1] for other in others]
-        return np.mean(overlaps, axis=0) if others else np.full(size, np.nan)
+        return frozen(np.mean(overlaps, axis=0) if others else np.full(size, np.nan))
 
     @cached_property
     def coherence(self) -> Vector:
@@ -297,17 +312,17 @@ class DocumentFit:
         table = self._leading(10, "lift")
         words, topics = self.corpus.vocabulary.find(table["word"]), table["topic"].to_numpy()
         listed = [words[topics == topic] for topic in range(self.num_topics)]
-        return scores.coherence(self.corpus.counts, listed)
+        return frozen(scores.coherence(self.corpus.counts, listed))
 
     @cached_property
     def shares(self) -> Vector:
         """theta as an array, with a row for each of ``corpus.ids``."""
-        return _frozen(_mean(self.theta) if self.gibbs else self._point.theta)
+        return _shares(_mean(self.theta) if self.gibbs else self._point.theta)
 
     @cached_property
     def word_shares(self) -> Vector:
         """beta as an array, with a row for each topic and a column for each word."""
-        return _frozen(_mean(self.phi) if self.gibbs else self._point.beta)
+        return _shares(_mean(self.phi) if self.gibbs else self._point.beta)
 
     @cached_property
     def theta(self) -> Estimate:
@@ -369,7 +384,5 @@ def _mean(estimate: Estimate) -> Vector:
     return sum(draw.rows(slice(None)) for draw in estimate.draws) / len(estimate.draws)  # type: ignore[return-value]
 
 
-def _frozen(table: Vector) -> Vector:
-    table = rows_to_one(table.astype(float))
-    table.flags.writeable = False
-    return table
+def _shares(table: Vector) -> Vector:
+    return frozen(rows_to_one(table.astype(float)))
