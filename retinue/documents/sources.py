@@ -23,7 +23,7 @@ from retinue.models.errors import InputError
 
 _ID_NAMES = "id doc document docid paper pmid doi page article url post file name key package title"
 _TEXT_NAMES = f"{TEXT_NAMES} document title"
-_ROW = list | tuple | np.ndarray
+_ROW = (list, tuple, np.ndarray)
 DOCUMENTS = Fields(("id", "text"), ((_ID_NAMES, _TEXT_NAMES),), ("text",))
 _LABEL_NAMES = ("label", "class", "category", "section")
 TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".rst")
