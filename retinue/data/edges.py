@@ -24,16 +24,20 @@ from retinue.models.errors import InputError
 EDGES = Fields(
     ("reader", "writer"),
     synonyms=(
-        ("follower subscriber fan", "followee followed following leader user account"),
+        ("follower subscriber fan", "followee followed following leader"),
         (
-            "user customer visitor session member person buyer listener basket order",
-            "item product movie artist song track book article page venue business subreddit "
-            "tag followee followed following follows friend",
+            "user customer visitor session member person buyer listener basket order account "
+            "kunde benutzer client cliente usuario utilisateur",
+            "item product movie artist song track book article paper page venue business subreddit "
+            "tag followee followed following follows friend artikel produkt produit producto",
         ),
+        ("follower subscriber fan", "user account"),
         ("source src from", "target dst dest destination to tgt"),
         ("citing", "cited"),
+        ("paper article page", "reference citation cites link"),
         ("sender", "receiver recipient"),
-        ("package", "dependency"),
+        ("package", "dependency dependencies"),
+        ("who", "whom"),
     ),
     refuses_documents=True,
 )
@@ -224,6 +228,11 @@ def _read_pairs(source: Any, options: Options) -> Table:
         return from_columns(ends, EDGES, Reading("a networkx graph", "table"))
     if (sparse and sparse.issparse(source)) or _is_dense_matrix(source, options):
         return _from_matrix(source, options, Reading("a matrix", "table"), first_id=0)
+    if not (options.columns or options.format) and _is_pivot(source):
+        raise InputError(
+            "A DataFrame of numbers with a labelled index looks like a matrix of readers by "
+            "writers. Pass format='matrix', or if each row is an edge, choose with columns=."
+        )
     table = read_table(source, EDGES, **vars(options))
     if options.columns is None and options.format is None and _is_grid(table):
         raise InputError(
@@ -232,6 +241,17 @@ def _read_pairs(source: Any, options: Options) -> Table:
             "--format table."
         )
     return table
+
+
+def _is_pivot(source: Any) -> bool:
+    if not hasattr(source, "iloc") or source.ndim != 2 or source.shape[1] < 2:
+        return False
+    named = [name for name in source.index.names if name is not None]
+    labelled = named or source.index.dtype.kind == "O"
+    if not labelled or any(dtype.kind not in "biuf" for dtype in source.dtypes):
+        return False
+    # A pivot's columns are ids, even if one is "book".
+    return source.columns.name is not None or not EDGES.by_name([*named, *source.columns])
 
 
 def _is_grid(table: Table) -> bool:
@@ -272,7 +292,9 @@ def _from_matrix(source: Any, options: Options, reading: Reading, first_id: int)
     from scipy.sparse import coo_array
 
     try:
-        matrix = coo_array(source, copy=True)
+        # A pivot leaves a cell empty where there is no edge.
+        cells = source.astype(float).fillna(0) if hasattr(source, "iloc") else source
+        matrix = coo_array(cells, copy=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"Cannot read {reading.source} as numbers: {error}") from error
     if matrix.ndim != 2 or matrix.dtype.kind == "c":

@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
+from statistics import median
 from typing import Any
 
 from retinue.data.delimited import TITLE_ROWS, Row
@@ -17,8 +19,17 @@ _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _MISSING = re.compile(r"(|-|\?|na|n/a|nan|null|none|-?inf(inity)?|#\S+|\\n)", re.IGNORECASE)
 # What no column is called: an address, a handle, a serial number or a sentence.
 _NO_NAME = re.compile(r"@\w|://|\d{5}|^(\S+\s+){12}")
+# Nor is one called after the people of a first, hand-typed example.
+_PERSON = re.compile(
+    "alice|bob|carol|charlie|dave|david|eve|erin|frank|grace|ann|anna|amy|ben|dan|emma|jack|james|"
+    "jane|jim|joe|john|kate|lisa|maria|mary|mike|paul|peter|sara|sarah|tom|zoe",
+    re.IGNORECASE,
+)
+_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d)([T :].*)?")
 # Words of column names: those that say nothing of a column's role, and those that rule out ids.
-_NEUTRAL = re.compile("id|ids|idx|index|row|edge|name|node|vertex|key|code|no|screen|unnamed")
+_NEUTRAL = re.compile(
+    "id|ids|idx|index|row|edge|name|node|vertex|key|code|no|screen|unnamed|column|col|field"
+)
 _MEASURE = re.compile(
     "weight|count|rating|score|value|amount|quantity|plays|time|timestamp|date|datetime|year|"
     "created|at|type"
@@ -52,18 +63,54 @@ class Fields:
     free_text: tuple[str, ...] = ()
     refuses_documents: bool = False
 
+    @cached_property
+    def sides(self) -> dict[str, int]:
+        """For each word of a name or synonym, the first field that it is listed for."""
+        return {
+            word: at
+            for synonyms in reversed((self.names, *self.synonyms))
+            for at, synonym in enumerate(synonyms)
+            for word in synonym.split()
+        }
+
+    def words(self, name: Any) -> list[str]:
+        """Return the words of a column's name, with the plurals of known ones made singular."""
+        return [
+            word[:-1] if word not in self.sides and word.removesuffix("s") in self.sides else word
+            for word in _words(str(name))
+        ]
+
     def count_known(self, cells: Sequence[str]) -> int:
         """Return how many of the cells are made of nothing but words usual in headers."""
-        own = " ".join(map(" ".join, (self.names, *self.synonyms))).split()
-        own += f"doc document label {TEXT_NAMES}".split() * self.refuses_documents
+        more = f"doc document label title {TEXT_NAMES}".split() * self.refuses_documents
         return sum(
             all(
-                word in own or _NEUTRAL.fullmatch(word) or _MEASURE.fullmatch(word)
+                word in self.sides
+                or word in more
+                or _NEUTRAL.fullmatch(word)
+                or _MEASURE.fullmatch(word)
                 for word in words
             )
-            for words in map(_words, cells)
+            for words in map(self.words, cells)
             if words
         )
+
+    def by_name(self, header: Sequence[Any]) -> list[int] | None:
+        """Return the position of each field, if the header has a known name for every one."""
+        roles = _roles(header, self)
+        whole = [[role] for role in roles]
+        parts = [[] if any(map(_MEASURE.fullmatch, r.split())) else r.split() for r in roles]
+        for names in [whole] if self.free_text else [whole, parts]:
+            for synonyms in (self.names, *self.synonyms):
+                found = [_find_role(synonym, names) for synonym in synonyms]
+                if len(set(found) - {-1}) < len(found):
+                    continue
+                # An unknown word in one name alone may make it an attribute: product_colour.
+                words = Counter(word for at in found for word in names[at])
+                lone = [word for word, count in words.items() if count == 1]
+                if names is whole or self.count_known(lone) == len(lone):
+                    return found
+        return None
 
 
 @dataclass(frozen=True)
@@ -78,12 +125,15 @@ class Layout:
         The names of the columns, if there are any.
     doubtful
         Whether nothing so far shows that the first row, taken as data, is not a header.
+    rows
+        The cells of the first rows of data.
     """
 
     start: int
     width: int
     header: list[str] | None = None
     doubtful: bool = False
+    rows: Sequence[Sequence[str]] = ()
 
 
 def find_layout(name: str, rows: list[Row], fields: Fields, options: Options) -> Layout:
@@ -107,13 +157,13 @@ def find_layout(name: str, rows: list[Row], fields: Fields, options: Options) ->
                 raise uneven(name, line, width, header=False)
     else:
         width = max(len(row.cells) for row in rows)
-    first = next((at for at, row in enumerate(rows) if row.filled > 1), 0)
-    doubtful = options.header is None and not _is_data(rows[first], rows[first + 1 :])
-    if doubtful and options.known:
-        doubtful = False
-        if not _is_known(rows[first], options) and any(_is_known(row, options) for row in rows):
-            return Layout(rows[first].line + 1, width, rows[first].cells)
-    return Layout(rows[0].line, width, doubtful=doubtful)
+    at = next((at for at, row in enumerate(rows) if row.filled > 1), 0)
+    first, header = rows[at], options.header
+    if header is None:
+        header = _is_header(first, rows[at + 1 :], fields, options)
+    if header:
+        return Layout(first.line + 1 + "".join(first.cells).count("\n"), width, first.cells)
+    return Layout(rows[0].line, width, doubtful=header is None)
 
 
 def uneven(name: str, line: int, width: int, *, header: bool) -> InputError:
@@ -132,9 +182,17 @@ def uneven(name: str, line: int, width: int, *, header: bool) -> InputError:
 
 
 def choose_columns(
-    name: str, header: Sequence[Any] | None, width: int, fields: Fields, options: Options
+    name: str,
+    header: Sequence[Any] | None,
+    width: int,
+    rows: Sequence[Sequence[Any]],
+    fields: Fields,
+    options: Options,
 ) -> list[int]:
-    """Return the position of each field: as the user says, or by name, or else in order."""
+    """Return the position of each field: as the user says, or by name, or else in order.
+
+    ``rows`` are the first rows of data. They may show that the order is not to be trusted.
+    """
     needed = " and ".join(fields.names)
     if width < len(fields.names):
         raise InputError(
@@ -151,28 +209,70 @@ def choose_columns(
         return chosen
     if _is_preferred(header or (), options) and len(options.prefer) == len(fields.names):
         return [_position(name, column, header, width) for column in options.prefer]
-    if header is None:
-        return list(range(len(fields.names)))
-
-    roles = _roles(header)
-    if found := _by_name(roles, fields):
+    if header and (found := fields.by_name(header)):
         return found
 
-    # An unnamed first column is the row number that pandas and R write.
-    numbered = width > len(fields.names) and roles[0] in ("", "unnamed", "index", "row")
-    numbered &= not str(header[0]).isdigit()
-    usable = [
-        at
-        for at in range(numbered, width)
-        if not (roles[at] and all(map(_MEASURE.fullmatch, roles[at].split())))
-    ]
-    spare = len(usable) - len(fields.names)
-    if spare < 0 or (spare and (fields.free_text or roles[usable[0]] in ("id", "edge id"))):
-        raise InputError(
-            f"{name}: cannot tell which columns hold {needed}. Choose from "
-            f"{_listed(header)} with --columns."
+    size, usable = len(fields.names), list(range(width))
+    roles = _roles(header, fields) if header else [""] * width
+    if header:
+        # An unnamed first column is the row number that pandas and R write.
+        numbered = width > size and roles[0] in ("", "unnamed", "index", "row")
+        usable = [
+            at
+            for at in usable[numbered and not str(header[0]).isdigit() :]
+            if not (roles[at] and all(map(_MEASURE.fullmatch, roles[at].split())))
+        ]
+        spare = len(usable) - size
+        if spare < 0 or (spare and (fields.free_text or roles[usable[0]] in ("id", "edge id"))):
+            raise InputError(
+                f"{name}: cannot tell which columns hold {needed}. Choose from "
+                f"{_listed(header)} with --columns."
+            )
+    if fields.free_text or size != 2:
+        return usable[:size]
+
+    def lean(at: int) -> int:
+        """Positive if the column's name suggests the second field, and negative if the first."""
+        sides = {fields.sides[word] for word in roles[at].split() if word in fields.sides}
+        return (1 in sides) - (0 in sides)
+
+    chosen = sorted(usable[:2], key=lean)
+    doubt = len(usable) > 2 and _doubt(rows, chosen, usable, named=any(roles))
+    if not doubt and min(map(lean, usable)) < 0 and not any(map(lean, chosen)):
+        doubt = f"a later column is named like the {fields.names[0]}. Pass --columns"
+    if doubt:
+        choice = f" Choose from {_listed(header)}." if header else ""
+        raise InputError(f"{name}: cannot tell which columns hold {needed}: {doubt}.{choice}")
+    return chosen
+
+
+def _doubt(
+    rows: Sequence[Sequence[Any]], chosen: list[int], usable: list[int], *, named: bool
+) -> str | None:
+    """Return why two columns, taken by their order, may not be pairs of ids, and the remedy."""
+    columns = {at: [str(row[at]).strip() for row in rows if len(row) > usable[2]] for at in chosen}
+    left, right = columns.values()
+    if len(left) < 2 or set(left) == set(right):
+        return None
+    for at, cells in columns.items():
+        if all(map(_DATE.fullmatch, cells)):
+            fault = "holds dates"
+        # A sorted file may well begin with a thousand edges of one numbered id.
+        elif len(set(cells)) == 1 and (at or not cells[0].isdigit()):
+            fault = f"always holds {cells[0]!r}"
+        elif not at and any(cells == [str(n + s) for n in range(len(cells))] for s in (0, 1)):
+            fault = "counts the rows"
+        else:
+            continue
+        others = ",".join(str(other + 1) for other in usable[:3] if other != at)
+        kept = ",".join(str(other + 1) for other in chosen)
+        return f"column {at + 1} {fault}. Pass --columns {others}, or --columns {kept} to keep it"
+    if named and len(set(zip(left, right, strict=True))) == len(set(left)):
+        return (
+            f"each id in column {chosen[0] + 1} goes with just one in column {chosen[1] + 1}, as "
+            "with its own name. Pass --columns"
         )
-    return usable[: len(fields.names)]
+    return None
 
 
 def refuse_documents(
@@ -183,9 +283,9 @@ def refuse_documents(
     options: Options,
 ) -> None:
     """Raise if the first rows of a table hold prose, and a column of ids that never repeat."""
-    roles = _roles(header or ())
-    settled = options.columns or options.format or _by_name(roles, fields)
-    if settled or not fields.refuses_documents:
+    roles = _roles(header or (), fields)
+    settled = options.columns or options.format or _is_preferred(header or (), options)
+    if settled or not fields.refuses_documents or fields.by_name(header or ()):
         return
     columns = [
         [str(c) for c in column if c is not None and str(c)] for column in zip_longest(*rows)
@@ -209,23 +309,20 @@ def _is_preferred(header: Sequence[Any], options: Options) -> bool:
     return bool(options.prefer) and all(name.casefold() in names for name in options.prefer)
 
 
-def _roles(header: Sequence[Any]) -> list[str]:
+def _roles(header: Sequence[Any], fields: Fields) -> list[str]:
     """Return the telling words of each column's name."""
     return [
         " ".join(word for word in words if not _NEUTRAL.fullmatch(word)) or " ".join(words)
-        for words in (_words(str(column)) for column in header)
+        for words in map(fields.words, header)
     ]
 
 
-def _by_name(roles: list[str], fields: Fields) -> list[int] | None:
-    for synonyms in (fields.names, *fields.synonyms):
-        found = [
-            next((roles.index(word) for word in synonym.split() if word in roles), -1)
-            for synonym in synonyms
-        ]
-        if len(set(found) - {-1}) == len(found):
-            return found
-    return None
+def _find_role(synonym: str, names: list[list[str]]) -> int:
+    """Return the column with the most telling word and the fewest others, or else -1."""
+    for word in synonym.split():
+        if found := [at for at, words in enumerate(names) if word in words]:
+            return min(found, key=lambda at: len(names[at]))
+    return -1
 
 
 def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -> int | None:
@@ -237,7 +334,8 @@ def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -
             return at
 
     for at, row in enumerate(top):
-        if _is_preferred(row.cells, options):
+        indexed = len(row.cells) > 2 and row.cells[0] == "" and _counts_columns(row.cells[1:])
+        if _is_preferred(row.cells, options) or (indexed and not at):
             return at
 
     def below_titles(at: int) -> bool:
@@ -269,7 +367,7 @@ def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -
 
 def _stands_out(row: Row, below: list[Row]) -> bool:
     """Return whether a row has words, and only words, above the columns that hold numbers."""
-    if any(map(_NUMBER.fullmatch, row.cells)):
+    if any(_NUMBER.fullmatch(cell) or _PERSON.fullmatch(cell) for cell in row.cells):
         return False
     contrasts = []
     below = [other for other in below if other.cells != row.cells and other.filled > 1]
@@ -278,8 +376,8 @@ def _stands_out(row: Row, below: list[Row]) -> bool:
         column = [value for value in column if not _MISSING.fullmatch(value)]
         if column and all(map(_NUMBER.fullmatch, column)):
             contrasts.append(not _MISSING.fullmatch(cell) or (at == 0 and cell[:1] in ("", "#")))
-        elif len(column) >= 5 and all(re.search(r"\d", value) for value in column):
-            contrasts.append(not re.search(r"\d", cell))
+        elif len(column) >= 5 and len(shapes := set(map(_shape, column))) == 1:
+            contrasts += ["0" not in _shape(cell)] * ("0" in shapes.pop())
     return bool(contrasts) and all(contrasts) and not _recurs(row, below)
 
 
@@ -287,8 +385,47 @@ def _is_known(row: Row, options: Options) -> bool:
     return any(cell in ids for ids in options.known for cell in row.cells)
 
 
+def _is_header(row: Row, below: list[Row], fields: Fields, options: Options) -> bool | None:
+    """Return whether a first row that is not plainly a header is one, or None if that is open."""
+    cells = row.cells
+    columns = list(zip(*(other.cells for other in below if other.filled > 1), strict=False))
+    if _is_known(row, options):
+        return False
+    if _counts_columns(cells) and not _recurs(Row(row.line, cells[:2]), below):
+        if any(not any(map(_NUMBER.fullmatch, column)) for column in columns[:2]):
+            return True
+    elif _is_data(row, below):
+        return False
+    if fields.free_text and columns:
+        lengths = [[len(cell.split()) for cell in column] for column in columns[: len(cells)]]
+        at = max(range(len(lengths)), key=lambda at: sum(lengths[at]))
+        words, usual = len(cells[at].split()), median(lengths[at])
+        if usual >= 2 and words >= min(3, usual) and not fields.count_known([cells[at]]):
+            return False
+        if words == 1 and 10 * sum(length >= 3 for length in lengths[at]) >= 9 * len(lengths[at]):
+            return True
+    plain = [cell for cell in cells if "0" not in _shape(cell)]
+    keys = [cell for cell in plain if re.search(r"[_ ](id|ID)$", cell)]
+    if keys or fields.count_known(plain) or fields.by_name(plain):
+        return True
+    if options.known:  # this row is no use as data, so it may as well name the columns
+        return any(_is_known(other, options) for other in below)
+    return None
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """Return whether the cells are 0, 1 and so on, as pandas names columns."""
+    return cells == [str(at) for at in range(len(cells))]
+
+
 def _is_data(row: Row, below: list[Row]) -> bool:
-    plainly = any(_NUMBER.fullmatch(cell) or _NO_NAME.search(cell) for cell in row.cells)
+    plainly = any(
+        _NUMBER.fullmatch(cell)
+        or _NO_NAME.search(cell)
+        or _DATE.fullmatch(cell)
+        or _PERSON.fullmatch(cell.partition(" ")[0])
+        for cell in row.cells
+    )
     return plainly or _recurs(row, below) or _is_numbered_like(row, below)
 
 
@@ -299,13 +436,17 @@ def _recurs(row: Row, others: list[Row]) -> bool:
 
 def _is_numbered_like(row: Row, others: list[Row]) -> bool:
     """Return whether an id such as ``user_1`` has kin such as ``user_27`` in its column."""
-    shapes = [re.sub(r"\d+", "0", cell) for cell in row.cells[:2]]
+    shapes = [_shape(cell) for cell in row.cells[:2]]
     return any(
-        re.search(r"\D.*0|0.*\D", shape) and shape == re.sub(r"\d+", "0", cell)
+        re.search(r"\D.*0|0.*\D", shape) and shape == _shape(cell)
         for _, cells in others
         if cells != row.cells
         for shape, cell in zip(shapes, cells, strict=False)
     )
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
 
 
 def _position(name: str, column: str | int, header: Sequence[Any] | None, width: int) -> int:

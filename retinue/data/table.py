@@ -129,6 +129,8 @@ def _from_object(source: Any, fields: Fields, options: Options) -> Table:
     if isinstance(source, pl.DataFrame):
         name, header, columns = "a DataFrame", source.columns, source.get_columns()
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        if named := [n for n in source.index.names if n is not None and n not in source.columns]:
+            source = source.reset_index(named)
         name, header, columns = "a DataFrame", list(source), [pair[1] for pair in source.items()]
     elif isinstance(source, dict):
         name, header, columns = "a dict", list(source), list(source.values())
@@ -143,9 +145,9 @@ def _from_object(source: Any, fields: Fields, options: Options) -> Table:
         name, columns = "a list", _transpose(source)
     if not columns:
         raise EmptyError(f"There is no data in {name}.")
-    first = zip(*(islice(column, SAMPLE_ROWS) for column in columns), strict=False)
-    refuse_documents(name, header, list(first), fields, options)
-    chosen = choose_columns(name, header, len(columns), fields, options)
+    first = list(zip(*(islice(column, SAMPLE_ROWS) for column in columns), strict=False))
+    refuse_documents(name, header, first, fields, options)
+    chosen = choose_columns(name, header, len(columns), first, fields, options)
     reading = Reading(name, "table", columns=_labels(header, chosen), width=len(columns))
     table = from_columns([columns[at] for at in chosen], fields, reading)
     return replace(table, header=tuple(map(str, header or ())))
@@ -168,7 +170,7 @@ def _from_parquet(file: File, fields: Fields, options: Options) -> Table:
         first = pl.read_parquet(file.data, n_rows=SAMPLE_ROWS)
         header = first.columns
         refuse_documents(file.name, header, first.rows(), fields, options)
-        chosen = choose_columns(file.name, header, len(header), fields, options)
+        chosen = choose_columns(file.name, header, len(header), first.rows(), fields, options)
         frame = pl.read_parquet(file.data, columns=[header[at] for at in chosen])
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"Cannot read {file.name}: the Parquet is damaged ({error}).") from error
@@ -228,7 +230,7 @@ def _layout(name: str, sample: list[Row], fields: Fields, options: Options) -> L
     layout = find_layout(name, sample, fields, options)
     rows = [row.cells for row in sample if row.line >= layout.start]
     refuse_documents(name, layout.header, rows, fields, options)
-    return layout
+    return replace(layout, rows=rows)
 
 
 def _from_blocks(
@@ -242,7 +244,7 @@ def _from_blocks(
 ) -> Table:
     """Check the blocks of a table, and keep the wanted cells of the rows that hold data."""
     name, header, separator = reading.source, layout.header, reading.separator
-    chosen = choose_columns(name, header, layout.width, fields, options)
+    chosen = choose_columns(name, header, layout.width, layout.rows, fields, options)
     wanted = dict(zip(fields.names, chosen, strict=True))
     ids = [field for field in fields.names if field not in fields.free_text]
     blank = pl.all_horizontal(pl.exclude("line").str.strip_chars().fill_null("") == "")
@@ -260,7 +262,8 @@ def _from_blocks(
                 _refuse_swallowed_rows(name, part.select(ids), block["line"], separator)
             part, tidied = _tidy(part, fields, guarded=separator is not None)
             tally["tidied"] += tidied
-        if header:  # files joined end to end repeat their header
+        # Files joined end to end repeat their header, but 0,1 may as well be an edge.
+        if header and not all(header[at].isdigit() for at in chosen):
             same = pl.all_horizontal(pl.col(f).eq_missing(header[at]) for f, at in wanted.items())
             if (again := part.select(same).to_series()).any():
                 tally["skipped"] += int(again.sum())
