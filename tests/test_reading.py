@@ -138,6 +138,7 @@ EDGES = [("u", "x"), ("u", "y"), ("v", "x")]
             f"{header}\nx,u\ny,u\nx,v\n"
             for header in (
                 *("cited_paper_id,citing_paper_id", "followed_user_id,follower_user_id"),
+                "followed_user_id,following_user_id",
                 *("repo_id,user_id", "user,followers", "dest_airport,source_airport"),
             )
         ),
@@ -172,7 +173,8 @@ def test_a_small_file_with_no_header_keeps_every_row(content):
         ("al,nasa\nbo,user1\nbo,user2\ncy,user1\ncy,r2d2\ndi,user7", "--header or --no-header"),
         ("user_id,username,repo\n7,u,x\n7,u,y\n9,v,x\n", "just one .* --columns"),
         ("transaction_id,shopper,sku\nt1,u,x\nt2,u,y\nt3,v,x\n", "just one .* --columns"),
-        ("repo,language,user_id\nx,c,u\nx,go,v\n", "later column .* --columns"),
+        ("repo,language,user_id\nx,c,u\nx,go,v\ny,c,v\n", "later column .* --columns"),
+        ("1700000000,u,x\n1700000060,u,y\n", "dates. Pass --columns 2,3"),
         ("u1 -> u7\nu2 -> u7\n", "always holds '->'. Pass --columns 1,3"),
         ("alice follows bob\nbob follows carol\n", "--columns 1,3"),
         ("2009-05-04T23:08:57Z\tu\tx\n2009-05-05T01:00:00Z\tu\ty\n", "dates. Pass --columns 2,3"),

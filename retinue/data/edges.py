@@ -27,13 +27,15 @@ EDGES = Fields(
         ("follower subscriber fan", "followee followed following leader"),
         (
             "user customer visitor session member person buyer listener basket order account "
-            "kunde benutzer client cliente usuario utilisateur",
+            "student kunde benutzer client cliente usuario utilisateur",
             "item product movie artist song track book article paper page venue business subreddit "
-            "tag followee followed following follows friend artikel produkt produit producto",
+            "tag followee followed following follows friend course film hashtag "
+            "artikel produkt produit producto",
         ),
         ("follower subscriber fan", "user account"),
         ("source src from", "target dst dest destination to tgt"),
         ("citing", "cited"),
+        ("following", "followed followee"),
         ("paper article page", "reference citation cites link"),
         ("sender", "receiver recipient"),
         ("package", "dependency dependencies"),

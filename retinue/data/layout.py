@@ -26,6 +26,7 @@ _PERSON = re.compile(
     re.IGNORECASE,
 )
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d)([T :].*)?")
+_UNIX_TIME = re.compile(r"1\d{9}(\d{3})?")
 # Words of column names: those that say nothing of a column's role, and those that rule out ids.
 _NEUTRAL = re.compile(
     "id|ids|idx|index|row|edge|name|node|vertex|key|code|no|screen|unnamed|column|col|field"
@@ -255,7 +256,7 @@ def _doubt(
     if len(left) < 2 or set(left) == set(right):
         return None
     for at, cells in columns.items():
-        if all(map(_DATE.fullmatch, cells)):
+        if all(map(_DATE.fullmatch, cells)) or all(map(_UNIX_TIME.fullmatch, cells)):
             fault = "holds dates"
         # A sorted file may well begin with a thousand edges of one numbered id.
         elif len(set(cells)) == 1 and (at or not cells[0].isdigit()):
