@@ -220,6 +220,11 @@ def test_prose_shows_whether_documents_have_a_header(header):
     assert table.text("id") == ["a", "b"]
 
 
+def test_half_a_sentence_is_not_taken_for_an_id():
+    with pytest.raises(InputError, match="--no-header"):
+        read_table(stream("cats purr, and they sleep\ndogs bark, and they run\n"), DOCUMENTS)
+
+
 def test_numbers_and_text_in_different_blocks_are_the_same_ids(monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1)
     edges = [("7", "7"), ("007", "70000"), ("x", "7"), ("7", "99999999999")]

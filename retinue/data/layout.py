@@ -401,7 +401,9 @@ def _is_header(row: Row, below: list[Row], fields: Fields, options: Options) -> 
         lengths = [[len(cell.split()) for cell in column] for column in columns[: len(cells)]]
         at = max(range(len(lengths)), key=lambda at: sum(lengths[at]))
         words, usual = len(cells[at].split()), median(lengths[at])
-        if usual >= 2 and words >= min(3, usual) and not fields.count_known([cells[at]]):
+        prose = usual >= 2 and words >= min(3, usual) and not fields.count_known([cells[at]])
+        # With spaces in two cells, this may be one sentence that has a comma.
+        if prose and sum(" " in cell for cell in cells) == 1:
             return False
         if words == 1 and 10 * sum(length >= 3 for length in lengths[at]) >= 9 * len(lengths[at]):
             return True
