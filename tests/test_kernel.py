@@ -140,8 +140,8 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
     _, _, layout, given = kernel.arguments(None, prior)[0]
     factors, rng = sampler.model.conditional(), np.random.default_rng(0)
 
-    @jax.jit
-    def drift(state, mine, first, end, numbers):
+    @native.compiled
+    def drift(layout, given, state, mine, first, end, numbers):
         stretch = Stretch(first, end, layout, kernel.shape, given, numbers)
         work, (cache,) = sparse.resample_cached(
             factors, stretch, Work(*state, mine, Product(jnp.float32(1), jnp.int32(0)))
@@ -154,7 +154,8 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
         first, end = first_edge[reader : reader + 2]
         mine = np.bincount(labels[first:end], minlength=kernel.shape.width).astype(np.int32)
         stop = np.minimum(end, first + np.uint32(BLOCK))
-        kept, fresh = drift(state, mine, first, stop, rng.random(BLOCK, np.float32))
+        numbers = rng.random(BLOCK, np.float32)
+        kept, fresh = drift(layout, given, state, mine, first, stop, numbers)
         # Some hundreds of roundings of 6e-8 each, against the 7% that unrefreshed sums reach.
         for ours, recounted in zip(kept, fresh, strict=True):
             np.testing.assert_allclose(ours, recounted, atol=1e-5 * float(fresh.weights.sum()))
