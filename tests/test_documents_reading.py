@@ -236,6 +236,7 @@ PLAIN = pd.DataFrame({"text": ["cats purr, sleep", "dogs bark"], "label": ["x", 
         (PLAIN[["label", "text"]].to_csv(index=False), {}, [0, 1]),
         (PLAIN[["text"]].to_csv(index=False), {}, [0, 1]),
         ("cats purr and sleep\ndogs bark\n", {}, [0, 1]),
+        ("text\ncats purr, sleep\ndogs bark\n", {}, [0, 1]),
         ("cats purr, sleep\ndogs, bark\n", {"columns": "1", "separator": "tab"}, [0, 1]),
     ],
 )

@@ -206,12 +206,15 @@ def _read_plain(source: Any, label: Any, options: dict[str, Any], named: bool) -
 
 def _from_lines(source: Any, options: dict[str, Any]) -> Rows | None:
     """Read one document a line, if nothing but spaces divides the lines and none has an id."""
-    if not _is_text(source) or options.keys() - {"encoding"} or _has_one_name(source):
+    if not _is_text(source) or options.keys() - {"encoding"}:
         return None
     source.refuse_unsupported()
     lines = [line for line in source.data.decode(errors="replace").split("\n") if line.strip()]
     numbered = all(any(map(str.isdigit, line.split()[0])) for line in lines)
-    if numbered or find_separator(source, 1, quotes=False, is_header=lambda _: False) != " ":
+    if _has_one_name(source):  # a column of text whose commas are not quoted
+        if not (lines := lines[1:]):
+            return None
+    elif numbered or find_separator(source, 1, quotes=False, is_header=lambda _: False) != " ":
         return None
     return Rows(lines, f"Read {counted(len(lines), 'line')} from {source.name}, numbered from 0.")
 
