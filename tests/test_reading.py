@@ -130,7 +130,13 @@ EDGES = [("u", "x"), ("u", "y"), ("v", "x")]
         *(
             f"{header}\n{ROWS}"
             for header in (
-                *("fan,star", "user,movie_title", "paper,reference", "Column1,Column2"),
+                *(
+                    "movie,genre",
+                    "fan,star",
+                    "user,movie_title",
+                    "paper,reference",
+                    "Column1,Column2",
+                ),
                 *("Kunde,Artikel", "shopper_id,sku_id", "users,repos"),
             )
         ),

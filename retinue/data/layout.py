@@ -237,7 +237,8 @@ def choose_columns(
         sides = {fields.sides[word] for word in roles[at].split() if word in fields.sides}
         return (1 in sides) - (0 in sides)
 
-    chosen = sorted(usable[:2], key=lean)
+    # Only a reader's name in second place turns the order round: a movie may have a genre.
+    chosen = sorted(usable[:2], key=lean) if lean(usable[1]) < 0 else usable[:2]
     doubt = len(usable) > 2 and _doubt(rows, chosen, usable, named=any(roles))
     if not doubt and min(map(lean, usable)) < 0 and not any(map(lean, chosen)):
         doubt = f"a later column is named like the {fields.names[0]}. Pass --columns"
