@@ -18,11 +18,13 @@ from retinue.inference.native import (
     put,
     repeat_while,
     u32,
+    unsupported,
     write,
 )
 from retinue.inference.stretch import Stretch, Work
 from retinue.models.conditional import Conditional, Prior
 from retinue.models.counts import Counts
+from retinue.models.errors import InputError
 
 
 def resample(conditional: Conditional, stretch: Stretch, work: Work) -> Work:
@@ -55,6 +57,11 @@ def resample(conditional: Conditional, stretch: Stretch, work: Work) -> Work:
             weights = conditional(Counts(*map(stretch.real, counts)), unpadded(stretch.given(edge)))
             return jnp.broadcast_to(weights, num_labels).astype(f32)
 
+        if found := unsupported(weigh):
+            raise InputError(
+                f"With this JAX, a conditional cannot use {' or '.join(sorted(found))}. Write it "
+                "with jnp.where and arithmetic, or use JAX 0.12 on Python 3.12 or newer."
+            )
         weights = weigh()
         stay = peek((weights, old))[0]
         padded = native(write)(jnp.zeros(shape.width, f32), u32(0), weights)

@@ -15,6 +15,7 @@ uses these blocks fast, and the tests check the compiled program for breaches:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
@@ -47,6 +48,13 @@ def compiled(function: Callable[..., T], donate: Sequence[int] = ()) -> Any:
     """Compile ``function`` to one kernel, which may overwrite the arguments in ``donate``."""
     options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_enable_fast_min_max": True}
     return jax.jit(native(function), donate_argnums=donate, compiler_options=options)
+
+
+def unsupported(function: Callable[[], Any]) -> set[str]:
+    """Return the operations in ``function`` that older XLA fails on inside a native call."""
+    if _TAG_BODIES:  # newer XLA declines the tag instead, and runs them slowly
+        return set()
+    return set(re.findall(r"= (scatter|sort|top_k)\b", str(jax.make_jaxpr(function)())))
 
 
 def on_cpu(tree: Any) -> Any:

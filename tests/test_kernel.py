@@ -189,3 +189,16 @@ def test_seeds_priors_chains_and_like_graphs_share_one_compilation(planted):
         assert [event for event in compilations if "backend_compile" in event]
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_a_conditional_that_breaks_the_native_call_runs_or_is_refused():
+    class Sorted(LDA):
+        def conditional(self):
+            return lambda counts, prior: jnp.sort(counts.reader + 1)
+
+    edges, run = [("a", "x"), ("a", "y")], {"num_topics": 2, "num_sweeps": 2, "num_chains": 1}
+    if jax.__version_info__ >= (0, 11):
+        assert retinue.fit(edges, Sorted(), **run).labels.max() < 2
+    else:
+        with pytest.raises(retinue.InputError, match="cannot use sort"):
+            retinue.fit(edges, Sorted(), **run)
