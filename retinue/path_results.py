@@ -73,9 +73,9 @@ class PathResults:
         data = self.fit.problem.data
         parts = {"training": (data.reader, data.writer, self.popularity)}
         if self.test is not None:
-            from retinue.fitting import as_graph
+            from retinue.held_out_reading import read_like
 
-            held_out = HeldOut.of(self.fit.graph, as_graph(self.test))
+            held_out = HeldOut.of(self.fit.graph, read_like(self.fit.graph, self.test))
             pairs = held_out.reader, held_out.writer
             parts["held-out"] = (*pairs, self._held_out_popularity(*pairs))
         tally = Tally(data, self.fit.labels)

@@ -149,9 +149,11 @@ class Fit:
         """
         import pandas as pd
 
-        from retinue.fitting import as_graph
+        from retinue.held_out_reading import read_like
 
-        return pd.Series(evaluation.evaluate(self, as_graph(test), n, exclude_self), dtype=object)
+        return pd.Series(
+            evaluation.evaluate(self, read_like(self.graph, test), n, exclude_self), dtype=object
+        )
 
     def export(
         self, folder: FilePath, n: int = 100, *, interval: float | None = None

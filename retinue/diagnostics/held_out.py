@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from retinue.evaluation import HeldOut, perplexity
-from retinue.fitting import as_graph
+from retinue.held_out_reading import read_like
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 from retinue.models.link_prior import as_table
@@ -53,7 +53,7 @@ class Scores(NamedTuple):
 def held_out_scores(fit: Fit, test: Any) -> Scores:
     """Score the edges of ``test`` that were not fitted. It is anything that `read_edges` reads."""
     graph, rng = fit.graph, np.random.default_rng(0)
-    held_out = HeldOut.of(graph, as_graph(test))
+    held_out = HeldOut.of(graph, read_like(graph, test))
     if held_out.in_training.all():
         raise InputError(
             "Every test edge is also in the fitted graph, so none is held out. Split the graph "
