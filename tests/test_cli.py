@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -120,6 +121,13 @@ def test_a_mistake_is_one_message_and_harms_no_file(line, message, command, fold
 def test_fit_takes_the_reading_options():
     fit = retinue.fit("train.csv", columns=["writer", "reader"], num_topics=5, num_sweeps=2)
     assert "r7" in fit.graph.writers
+
+
+def test_results_are_utf8_whatever_the_locale(tmp_path):
+    (tmp_path / "edges.csv").write_text("reader,writer\nann,東京\n", "utf-8")
+    line = [sys.executable, "-m", "retinue", "inspect", tmp_path / "edges.csv"]
+    printed = subprocess.check_output(line, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert "東京" in printed.decode()
 
 
 def test_help_imports_nothing_heavy():
