@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array
 
 from retinue.inference.native import on_cpu, round_up, write
-from retinue.inference.sweep import Kernel, State, _compiled_sweep
+from retinue.inference.sweep import Kernel, State, compiled_sweep
 from retinue.models.conditional import Prior, Values
 from retinue.models.counts import Data, Vector, starts
 from retinue.models.model import Model
@@ -80,7 +80,7 @@ class Shard:
         self.kernel = Kernel(model.conditional(), self.data, prior, model.has_path)
         self._length = round_up(self.data.num_edges + cuts.room)
         num_readers = round_up(np.diff(cuts.readers).max())
-        self._sweep = _compiled_sweep(model.conditional(), self.kernel.shape, num_readers)  # type: ignore[arg-type]
+        self._sweep = compiled_sweep(model.conditional(), self.kernel.shape, num_readers)  # type: ignore[arg-type]
 
         whole, own = starts(data.follows), starts(self.data.follows).astype(np.uint32)
         constants = self.kernel.arguments(np.zeros(2, np.uint32), prior)[0][-1].reader

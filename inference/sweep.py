@@ -77,7 +77,7 @@ class Kernel:
         self._shelves, self._layout, self._constants = on_cpu((shelves, layout, constants))
         calls = -(-data.num_edges // _EDGES_PER_CALL)
         self._readers_per_call = round_up(-(-data.num_readers // calls))
-        self._sweep = _compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
+        self._sweep = compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
 
     def state(self, labels: Vector, recycled: State | None = None) -> State:
         """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
@@ -213,7 +213,7 @@ class _Fetched(NamedTuple):
 
 
 @cache
-def _compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> Any:
+def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> Any:
     resample = sparse.resample if isinstance(conditional, Factors) else dense.resample
     return compiled(partial(sweep, partial(resample, conditional), shape, num_readers), donate=[0])  # type: ignore[arg-type]
 

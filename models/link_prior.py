@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from retinue.models.conditional import Factors, Prior
 from retinue.models.counts import Counts, Data, Tally, Vector
@@ -14,7 +13,7 @@ from retinue.models.dirichlet import log_rising
 from retinue.models.errors import InputError
 from retinue.models.lazy import dist, jnp, numpyro
 from retinue.models.model import Model, require_number
-from retinue.models.predictive import Predictive, Table, phi_from
+from retinue.models.predictive import Predictive, as_table, phi_from
 
 
 def document_part(n_zi: Any, prior: Prior) -> Any:
@@ -120,9 +119,3 @@ class LinkPrior(Model):
             + log_rising(prior.eta, tally.writers.data)
             - log_rising(prior.num_words * prior.eta, tally.topics)
         )
-
-
-def as_table(matrix: Vector) -> Table:
-    """Return a dense matrix as a `Table` with no smoothing."""
-    rows, columns = matrix.shape
-    return Table(sparse.csr_array(matrix), np.zeros((rows, 1)), np.zeros((1, columns)))

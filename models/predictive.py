@@ -87,6 +87,12 @@ class Predictive(NamedTuple):
         )
 
 
+def as_table(matrix: Vector) -> Table:
+    """Return a dense matrix as a `Table` with no smoothing."""
+    rows, columns = matrix.shape
+    return Table(sparse.csr_array(matrix), np.zeros((rows, 1)), np.zeros((1, columns)))
+
+
 def theta_from(factors: Factors, tally: Tally, prior: Prior) -> Table:
     """Return the reader part of ``factors`` at every reader and topic."""
     num_topics, num_readers = tally.readers.shape

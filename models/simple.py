@@ -45,7 +45,7 @@ class Simple(LDA):
     ----------
     discount
         Take pi_w proportional to f_w - d, with d = J1 / (J1 + 2 J2) for Jn writers of n followers,
-        in place of f_w. This predicts long-tailed graphs better.
+        in place of f_w.
     """
 
     discount: bool = False
@@ -89,7 +89,7 @@ class Simple(LDA):
         prior = prior.updated(learned)
         if not self.exact:
             return prior
-        pi, size, _ = _classes(data, prior)
+        pi, size, _ = _classes(prior)
         divisor = prior.beta * _h(prior.u, pi) @ size
         return prior.updated({"inverse_u": 1 / prior.u, "empty_divisor": divisor})
 
@@ -103,7 +103,7 @@ class Simple(LDA):
         """Draw g and then u, and beta with g integrated out. Writers of equal pi share a draw."""
         if not self.exact or clock.sweep % 2:
             return None
-        pi, size, writer_class = _classes(tally.data, prior)
+        pi, size, writer_class = _classes(prior)
         cells, n_k = _by_class(tally, writer_class, len(pi)), tally.topics
         rate = 1 + np.outer(prior.u * (n_k > 0), pi)  # an empty topic's g is drawn from its prior
         mass = (rng.gamma(prior.beta * size + cells) / rate) @ pi
@@ -122,7 +122,7 @@ class Simple(LDA):
 
     def log_joint(self, tally: Tally, prior: Prior) -> float:
         """LDA's, with each topic's Dirichlet normaliser swapped for its terms in u."""
-        pi, size, writer_class = _classes(tally.data, prior)
+        pi, size, writer_class = _classes(prior)
         cells, n_k, u = _by_class(tally, writer_class, len(pi)), tally.topics, prior.u
         swapped = gammaln(n_k + size.sum() * prior.beta) - gammaln(size.sum() * prior.beta)
         used = np.maximum(n_k, 1)
@@ -142,7 +142,7 @@ class Simple(LDA):
         lda = LDA().predictive(tally, prior)
         if not self.exact:
             return super().predictive(tally, prior)._replace(phi_evidence=lda.phi)
-        pi, _, writer_class = _classes(tally.data, prior)
+        pi, _, writer_class = _classes(prior)
         h, cells = _h(prior.u, pi), tally.writers.astype(float)
         cells.data *= h[cells.tocoo().row, writer_class[cells.indices]]
         members = sparse.eye_array(len(pi), format="csc")[:, writer_class].tocsr()
@@ -174,7 +174,7 @@ def _h(u: Vector, pi: Vector) -> Vector:
     return pi / (pi + 1 / u[:, None])
 
 
-def _classes(data: Data, prior: Prior) -> tuple[Vector, Vector, Vector]:
+def _classes(prior: Prior) -> tuple[Vector, Vector, Vector]:
     """Return the distinct values of pi, how many writers have each, and each writer's."""
     pi, size = np.unique(prior.pi, return_counts=True)
     return pi, size, np.searchsorted(pi, prior.pi)

@@ -23,7 +23,7 @@ from retinue.limits import MAX_SHARDS, MAX_TOPICS, require_count, require_size
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 from retinue.models.model import Model, require_choice
-from retinue.models.names import DEFAULT, model_named
+from retinue.models.names import DEFAULT, DOCUMENT_MODELS, model_named
 from retinue.result import Fit
 from retinue.run import Problem, Run
 
@@ -208,7 +208,7 @@ def read_run(path: FilePath, model: type[Model] | Model | None = None) -> Run:
 
 def is_documents(source: Any, model: Any, settings: dict[str, Any]) -> bool:
     """Return whether a fit is of documents rather than of a graph."""
-    linked = "links" in settings or model in ("plsa", "limtm", "link-prior")
+    linked = "links" in settings or model in DOCUMENT_MODELS
     return linked or type(source).__name__ == "Corpus"
 
 

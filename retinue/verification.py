@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from retinue.documents.checks import DOCUMENT_MODELS, check_documents
+from retinue.documents.checks import check_documents
 from retinue.inference.checks.fixtures import fixture_model
 from retinue.inference.checks.plain import Plain
 from retinue.inference.checks.result import CHECKS, FAILED, FINDING, NOT_APPLICABLE, PASSED, Check
@@ -19,7 +19,7 @@ from retinue.inference.checks.suite import check_model
 from retinue.limits import require_count
 from retinue.models.errors import InputError
 from retinue.models.model import Model, require_choice
-from retinue.models.names import NAMES
+from retinue.models.names import DOCUMENT_MODELS, NAMES
 from retinue.progress import progress_bar
 
 if TYPE_CHECKING:

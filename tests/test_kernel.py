@@ -107,7 +107,7 @@ def test_xla_emits_the_sweep_as_one_function(planted, tmp_path):
 
 def test_results_are_the_same_without_the_tag(planted, monkeypatch):
     def labels():
-        sweep._compiled_sweep.cache_clear()
+        sweep.compiled_sweep.cache_clear()
         sampler = sampler_of(LDA(), planted.graph.split(0.9)[0], 5)
         return sampler.kernel.labels(run(sampler, 1).state)
 

@@ -69,8 +69,8 @@ def new_document_options(options: Namespace) -> dict[str, Any]:
 
 def read_input(options: Namespace, documents: bool = False) -> Graph | Corpus:
     """Read ``options.file`` as documents if it or an option says so, and otherwise as edges."""
+    from retinue.data.columns import DocumentsError
     from retinue.data.files import File
-    from retinue.data.layout import DocumentsError
     from retinue.documents.reading import read_documents
 
     given = {name: value for name in _SPLITTING if (value := getattr(options, name)) is not None}

@@ -13,6 +13,7 @@ from retinue.cli.output import require_output, tell
 from retinue.cli.placement import add_placement_options, placement_options, saves
 from retinue.data.options import add_reading_options
 from retinue.models.errors import InputError
+from retinue.models.names import DOCUMENT_MODELS
 
 
 def count_or_auto(text: str) -> int | str:
@@ -98,7 +99,7 @@ def run(options: Namespace) -> None:
         return re.sub(r"(?<!\S)\w+_\w+(?=[,.]?(\s|$))", lambda m: flags.get(m[0], m[0]), message)
 
     placement = placement_options(options)
-    source = read_input(options, documents=options.model in ("plsa", "limtm", "link-prior"))
+    source = read_input(options, documents=options.model in DOCUMENT_MODELS)
     tell(source.reading if isinstance(source, retinue.Graph) else source.describe())
     resume = earlier[0] if options.resume and earlier else None
     try:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from retinue.data.columns import DocumentsError
 from retinue.data.delimited import Delimited, find_separator
 from retinue.data.files import File, is_file
 from retinue.data.graph import Graph
 from retinue.data.ids import Ids
-from retinue.data.layout import DocumentsError
 from retinue.data.options import Options
 from retinue.data.reading import Reading, counted
 from retinue.data.table import Fields, Table, from_columns, read_table

@@ -1,4 +1,4 @@
-"""Where a table starts, whether it has a header, and which columns are wanted."""
+"""Where a table starts, and whether it has a header."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import zip_longest
 from statistics import median
-from typing import Any
 
+from retinue.data.columns import DATE
 from retinue.data.delimited import TITLE_ROWS, Row
+from retinue.data.fields import Fields, is_preferred
 from retinue.data.options import Options
 from retinue.models.errors import InputError
 
@@ -25,93 +24,6 @@ _PERSON = re.compile(
     "jane|jim|joe|john|kate|lisa|maria|mary|mike|paul|peter|sara|sarah|tom|zoe",
     re.IGNORECASE,
 )
-_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d)([T :].*)?")
-_UNIX_TIME = re.compile(r"1\d{9}(\d{3})?")
-# Words of column names: those that say nothing of a column's role, and those that rule out ids.
-_NEUTRAL = re.compile(
-    "id|ids|idx|index|row|edge|name|node|vertex|key|code|no|screen|unnamed|column|col|field"
-)
-_MEASURE = re.compile(
-    "weight|count|rating|score|value|amount|quantity|plays|time|timestamp|date|datetime|year|"
-    "created|at|type"
-)
-TEXT_NAMES = "text abstract body content contents description summary message review"
-
-
-class DocumentsError(InputError):
-    """A table of documents, given where edges were expected."""
-
-
-@dataclass(frozen=True)
-class Fields:
-    """The columns that a caller wants from a table.
-
-    Attributes
-    ----------
-    names
-        What the caller calls them, in their usual order.
-    synonyms
-        Other headers that they go by, most telling first. Each entry has one string for each
-        field, of lower-case words divided by spaces: ``("source src", "target dst")``.
-    free_text
-        The fields that hold prose. They may be empty. The others hold ids, which may not.
-    refuses_documents
-        Whether a table of documents is a mistake, unless the user chooses its columns.
-    """
-
-    names: tuple[str, ...]
-    synonyms: tuple[tuple[str, ...], ...] = ()
-    free_text: tuple[str, ...] = ()
-    refuses_documents: bool = False
-
-    @cached_property
-    def sides(self) -> dict[str, int]:
-        """For each word of a name or synonym, the first field that it is listed for."""
-        return {
-            word: at
-            for synonyms in reversed((self.names, *self.synonyms))
-            for at, synonym in enumerate(synonyms)
-            for word in synonym.split()
-        }
-
-    def words(self, name: Any) -> list[str]:
-        """Return the words of a column's name, with the plurals of known ones made singular."""
-        return [
-            word[:-1] if word not in self.sides and word.removesuffix("s") in self.sides else word
-            for word in _words(str(name))
-        ]
-
-    def count_known(self, cells: Sequence[str]) -> int:
-        """Return how many of the cells are made of nothing but words usual in headers."""
-        more = f"doc document label title {TEXT_NAMES}".split() * self.refuses_documents
-        return sum(
-            all(
-                word in self.sides
-                or word in more
-                or _NEUTRAL.fullmatch(word)
-                or _MEASURE.fullmatch(word)
-                for word in words
-            )
-            for words in map(self.words, cells)
-            if words
-        )
-
-    def by_name(self, header: Sequence[Any]) -> list[int] | None:
-        """Return the position of each field, if the header has a known name for every one."""
-        roles = _roles(header, self)
-        whole = [[role] for role in roles]
-        parts = [[] if any(map(_MEASURE.fullmatch, r.split())) else r.split() for r in roles]
-        for names in [whole] if self.free_text else [whole, parts]:
-            for synonyms in (self.names, *self.synonyms):
-                found = [_find_role(synonym, names) for synonym in synonyms]
-                if len(set(found) - {-1}) < len(found):
-                    continue
-                # An unknown word in one name alone may make it an attribute: product_colour.
-                words = Counter(word for at in found for word in names[at])
-                lone = [word for word, count in words.items() if count == 1]
-                if names is whole or self.count_known(lone) == len(lone):
-                    return found
-        return None
 
 
 @dataclass(frozen=True)
@@ -182,151 +94,6 @@ def uneven(name: str, line: int, width: int, *, header: bool) -> InputError:
     )
 
 
-def choose_columns(
-    name: str,
-    header: Sequence[Any] | None,
-    width: int,
-    rows: Sequence[Sequence[Any]],
-    fields: Fields,
-    options: Options,
-) -> list[int]:
-    """Return the position of each field: as the user says, or by name, or else in order.
-
-    ``rows`` are the first rows of data. They may show that the order is not to be trusted.
-    """
-    needed = " and ".join(fields.names)
-    if width < len(fields.names):
-        raise InputError(
-            f"{name} has {'one column' if width == 1 else f'{width} columns'}, but {needed} need "
-            "one each. If something unusual divides the cells, name it with --separator."
-        )
-    if options.columns is not None:
-        chosen = [_position(name, column, header, width) for column in options.columns]
-        if not len(set(chosen)) == len(chosen) == len(fields.names):
-            raise InputError(
-                f"--columns must give {len(fields.names)} different columns ({needed}), "
-                f"not {','.join(map(str, options.columns))}."
-            )
-        return chosen
-    if _is_preferred(header or (), options) and len(options.prefer) == len(fields.names):
-        return [_position(name, column, header, width) for column in options.prefer]
-    if header and (found := fields.by_name(header)):
-        return found
-
-    size, usable = len(fields.names), list(range(width))
-    roles = _roles(header, fields) if header else [""] * width
-    if header:
-        # An unnamed first column is the row number that pandas and R write.
-        numbered = width > size and roles[0] in ("", "unnamed", "index", "row")
-        usable = [
-            at
-            for at in usable[numbered and not str(header[0]).isdigit() :]
-            if not (roles[at] and all(map(_MEASURE.fullmatch, roles[at].split())))
-        ]
-        spare = len(usable) - size
-        if spare < 0 or (spare and (fields.free_text or roles[usable[0]] in ("id", "edge id"))):
-            raise InputError(
-                f"{name}: cannot tell which columns hold {needed}. Choose from "
-                f"{_listed(header)} with --columns."
-            )
-    if fields.free_text or size != 2:
-        return usable[:size]
-
-    def lean(at: int) -> int:
-        """Positive if the column's name suggests the second field, and negative if the first."""
-        sides = {fields.sides[word] for word in roles[at].split() if word in fields.sides}
-        return (1 in sides) - (0 in sides)
-
-    # Only a reader's name in second place turns the order round: a movie may have a genre.
-    chosen = sorted(usable[:2], key=lean) if lean(usable[1]) < 0 else usable[:2]
-    doubt = len(usable) > 2 and _doubt(rows, chosen, usable, named=any(roles))
-    if not doubt and min(map(lean, usable)) < 0 and not any(map(lean, chosen)):
-        doubt = f"a later column is named like the {fields.names[0]}. Pass --columns"
-    if doubt:
-        choice = f" Choose from {_listed(header)}." if header else ""
-        raise InputError(f"{name}: cannot tell which columns hold {needed}: {doubt}.{choice}")
-    return chosen
-
-
-def _doubt(
-    rows: Sequence[Sequence[Any]], chosen: list[int], usable: list[int], *, named: bool
-) -> str | None:
-    """Return why two columns, taken by their order, may not be pairs of ids, and the remedy."""
-    columns = {at: [str(row[at]).strip() for row in rows if len(row) > usable[2]] for at in chosen}
-    left, right = columns.values()
-    if len(left) < 2 or set(left) == set(right):
-        return None
-    for at, cells in columns.items():
-        if all(map(_DATE.fullmatch, cells)) or all(map(_UNIX_TIME.fullmatch, cells)):
-            fault = "holds dates"
-        # A sorted file may well begin with a thousand edges of one numbered id.
-        elif len(set(cells)) == 1 and (at or not cells[0].isdigit()):
-            fault = f"always holds {cells[0]!r}"
-        elif not at and any(cells == [str(n + s) for n in range(len(cells))] for s in (0, 1)):
-            fault = "counts the rows"
-        else:
-            continue
-        others = ",".join(str(other + 1) for other in usable[:3] if other != at)
-        kept = ",".join(str(other + 1) for other in chosen)
-        return f"column {at + 1} {fault}. Pass --columns {others}, or --columns {kept} to keep it"
-    if named and len(set(zip(left, right, strict=True))) == len(set(left)):
-        return (
-            f"each id in column {chosen[0] + 1} goes with just one in column {chosen[1] + 1}, as "
-            "with its own name. Pass --columns"
-        )
-    return None
-
-
-def refuse_documents(
-    name: str,
-    header: Sequence[Any] | None,
-    rows: Sequence[Sequence[Any]],
-    fields: Fields,
-    options: Options,
-) -> None:
-    """Raise if the first rows of a table hold prose, and a column of ids that never repeat."""
-    roles = _roles(header or (), fields)
-    settled = options.columns or options.format or _is_preferred(header or (), options)
-    if settled or not fields.refuses_documents or fields.by_name(header or ()):
-        return
-    columns = [
-        [str(c) for c in column if c is not None and str(c)] for column in zip_longest(*rows)
-    ]
-    named = [role in TEXT_NAMES.split() for role in roles] + [False] * len(columns)
-    prose = [
-        named[at] or 2 * sum(len(cell.split()) >= 5 for cell in column) > len(column)
-        for at, column in enumerate(columns)
-    ]
-    distinct = [len(set(c)) >= 0.9 * len(rows) for at, c in enumerate(columns) if not prose[at]]
-    if any(prose) and (any(distinct) or all(prose)):
-        raise DocumentsError(
-            f"{name} looks like a table of documents, not of edges. Read it with read_documents, "
-            "or with --format documents. If it does hold edges, pass --format table."
-        )
-
-
-def _is_preferred(header: Sequence[Any], options: Options) -> bool:
-    """Return whether a header has every preferred column. A number is a position, not a name."""
-    names = {str(cell).casefold() for cell in header if not str(cell).isdigit()}
-    return bool(options.prefer) and all(name.casefold() in names for name in options.prefer)
-
-
-def _roles(header: Sequence[Any], fields: Fields) -> list[str]:
-    """Return the telling words of each column's name."""
-    return [
-        " ".join(word for word in words if not _NEUTRAL.fullmatch(word)) or " ".join(words)
-        for words in map(fields.words, header)
-    ]
-
-
-def _find_role(synonym: str, names: list[list[str]]) -> int:
-    """Return the column with the most telling word and the fewest others, or else -1."""
-    for word in synonym.split():
-        if found := [at for at, words in enumerate(names) if word in words]:
-            return min(found, key=lambda at: len(names[at]))
-    return -1
-
-
 def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -> int | None:
     """Return the index of the row that is plainly a header, if there is one."""
     top = rows[:TITLE_ROWS]
@@ -337,7 +104,7 @@ def _find_header(name: str, rows: list[Row], fields: Fields, options: Options) -
 
     for at, row in enumerate(top):
         indexed = len(row.cells) > 2 and row.cells[0] == "" and _counts_columns(row.cells[1:])
-        if _is_preferred(row.cells, options) or (indexed and not at):
+        if is_preferred(row.cells, options) or (indexed and not at):
             return at
 
     def below_titles(at: int) -> bool:
@@ -426,7 +193,7 @@ def _is_data(row: Row, below: list[Row]) -> bool:
     plainly = any(
         _NUMBER.fullmatch(cell)
         or _NO_NAME.search(cell)
-        or _DATE.fullmatch(cell)
+        or DATE.fullmatch(cell)
         or _PERSON.fullmatch(cell.partition(" ")[0])
         for cell in row.cells
     )
@@ -451,27 +218,3 @@ def _is_numbered_like(row: Row, others: list[Row]) -> bool:
 
 def _shape(cell: str) -> str:
     return re.sub(r"\d+", "0", cell)
-
-
-def _position(name: str, column: str | int, header: Sequence[Any] | None, width: int) -> int:
-    names, text = [str(each) for each in header or ()], str(column)
-    if text in names:
-        return names.index(text)
-    if text.casefold() in (folded := [each.casefold() for each in names]):
-        return folded.index(text.casefold())
-    if text.isdecimal() and 1 <= int(text) <= width:
-        return int(text) - 1
-    choices = f"one of {_listed(header)}, or " if header else ""
-    raise InputError(
-        f"{name} has no column {column!r}. Give --columns {choices}a number from 1 to {width}."
-    )
-
-
-def _listed(header: Sequence[Any]) -> str:
-    return ", ".join([repr(column) for column in header[:12]] + ["..."] * (len(header) > 12))
-
-
-def _words(name: str) -> list[str]:
-    """Split a column's name: ``FromNodeId``, ``user_id`` and ``USERID`` all end in ``id``."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=\w{4})(?=(?:id|name)$))", " ", name)
-    return re.findall(r"[^\W\d_]+", spaced.lower())

@@ -13,17 +13,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from retinue.data.cells import as_column, as_text, compact, tidy
+from retinue.data.columns import choose_columns, refuse_documents
 from retinue.data.delimited import SAMPLE_ROWS, Delimited, QuoteError, Row, find_separator, frame_of
+from retinue.data.fields import Fields
 from retinue.data.files import File, is_file
 from retinue.data.ids import Ids
-from retinue.data.layout import (
-    Fields,
-    Layout,
-    choose_columns,
-    find_layout,
-    refuse_documents,
-    uneven,
-)
+from retinue.data.layout import Layout, find_layout, uneven
 from retinue.data.options import Options
 from retinue.data.reading import Reading
 from retinue.models.errors import InputError

@@ -12,8 +12,7 @@ from retinue.evaluation import HeldOut, perplexity
 from retinue.held_out_reading import read_like
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
-from retinue.models.link_prior import as_table
-from retinue.models.predictive import Table
+from retinue.models.predictive import Table, as_table
 from retinue.scoring import Scorer, pair_probabilities
 
 if TYPE_CHECKING:

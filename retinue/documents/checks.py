@@ -23,7 +23,6 @@ from retinue.models.limtm import LIMTM
 from retinue.models.link_prior import LinkPrior
 from retinue.models.plsa import PLSA, Parameters
 
-DOCUMENT_MODELS = ("plsa", "limtm", "link-prior")
 _DOCUMENTS, _WORDS, _TOPICS = 5, 6, 3
 _PROBLEMS, _STEPS = 40, 25
 # EM works in single precision, with seven digits; sums of a few dozen terms keep five.
@@ -31,7 +30,7 @@ _ROUNDING = 1e-5
 
 
 def check_documents(name: str, checks: Sequence[str] = CHECKS, seed: int = 0) -> Iterator[Check]:
-    """Yield the rows of one of `DOCUMENT_MODELS`."""
+    """Yield the rows of one of the models of documents."""
     if name == "link-prior":
         yield from _check_link_prior(checks, seed)
     elif name == "plsa":

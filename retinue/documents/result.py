@@ -24,10 +24,10 @@ from retinue.inference.ranking import Surfer
 from retinue.limits import require_count
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
-from retinue.models.link_prior import LinkPrior, as_table
+from retinue.models.link_prior import LinkPrior
 from retinue.models.model import require_choice
 from retinue.models.plsa import rows_to_one
-from retinue.models.predictive import Table
+from retinue.models.predictive import Table, as_table
 from retinue.result import Fit
 from retinue.run import Run
 

@@ -13,8 +13,8 @@ from scipy import sparse
 
 from retinue.data.cells import as_column, as_text
 from retinue.data.delimited import find_separator
+from retinue.data.fields import TEXT_NAMES, Fields
 from retinue.data.files import File, is_file
-from retinue.data.layout import TEXT_NAMES, Fields
 from retinue.data.options import Options
 from retinue.data.reading import counted
 from retinue.data.table import Table, read_table
