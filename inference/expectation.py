@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 from scipy import sparse
 
+from retinue.inference.compiling import compiled
 from retinue.inference.native import (
-    compiled,
     f32,
     for_each,
     get,

@@ -44,12 +44,6 @@ def native(function: Callable[P, T]) -> Callable[P, T]:
     return tagged
 
 
-def compiled(function: Callable[..., T], donate: Sequence[int] = ()) -> Any:
-    """Compile ``function`` to one kernel, which may overwrite the arguments in ``donate``."""
-    options = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_enable_fast_min_max": True}
-    return jax.jit(native(function), donate_argnums=donate, compiler_options=options)
-
-
 def unsupported(function: Callable[[], Any]) -> set[str]:
     """Return the operations in ``function`` that older XLA fails on inside a native call."""
     if _TAG_BODIES:  # newer XLA declines the tag instead, and runs them slowly

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array, lax
 
 from retinue.inference import dense, lists, sparse
+from retinue.inference.compiling import compiled
 from retinue.inference.native import (
     bump,
-    compiled,
     f32,
     for_each,
     get,
