@@ -14,6 +14,7 @@ from scipy import stats
 import retinue
 from retinue.inference import lists, native, sparse, sweep
 from retinue.inference.chain import Sampler
+from retinue.inference.compiling import compiled
 from retinue.inference.stretch import BLOCK, Product, Stretch, Work
 from retinue.inference.threefry import threefry, uniforms
 from retinue.models.counts import Data, Tally
@@ -140,7 +141,7 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
     _, _, layout, given = kernel.arguments(None, prior)[0]
     factors, rng = sampler.model.conditional(), np.random.default_rng(0)
 
-    @native.compiled
+    @compiled
     def drift(layout, given, state, mine, first, end, numbers):
         stretch = Stretch(first, end, layout, kernel.shape, given, numbers)
         work, (cache,) = sparse.resample_cached(
