@@ -7,9 +7,14 @@ from importlib import import_module
 from typing import Any
 
 
-class _Lazy:
+class Lazy:
+    """A module that is imported when one of its names is first asked for."""
+
     def __init__(self, module: str) -> None:
         self._module = module
+
+    def __repr__(self) -> str:
+        return f"Lazy({self._module!r})"
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -17,6 +22,6 @@ class _Lazy:
         return getattr(import_module(self._module), name)
 
 
-numpyro: Any = _Lazy("numpyro")
-dist: Any = _Lazy("numpyro.distributions")
-jnp: Any = _Lazy("jax.numpy")
+numpyro: Any = Lazy("numpyro")
+dist: Any = Lazy("numpyro.distributions")
+jnp: Any = Lazy("jax.numpy")

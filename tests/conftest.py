@@ -8,6 +8,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(tmp_path_factory):
+    """Keep compiled kernels out of the user's home, and share them with subprocesses."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RETINUE_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def planted():
     return retinue.planted_graph()

@@ -67,11 +67,10 @@ def new_document_options(options: Namespace) -> dict[str, Any]:
     return given | {"links": options.links, "labels": options.labels, "link_options": link_options}
 
 
-def read_input(options: Namespace, documents: bool = False) -> Graph | Corpus:
+def read_input(options: Namespace, documents: bool = False, **edge_options: Any) -> Graph | Corpus:
     """Read ``options.file`` as documents if it or an option says so, and otherwise as edges."""
     from retinue.data.columns import DocumentsError
     from retinue.data.files import File
-    from retinue.documents.reading import read_documents
 
     given = {name: value for name in _SPLITTING if (value := getattr(options, name)) is not None}
     source = options.file
@@ -79,9 +78,11 @@ def read_input(options: Namespace, documents: bool = False) -> Graph | Corpus:
         # A file can be read again, which spares holding it while it is coded. A pipe cannot.
         source = source if os.path.isfile(source) else File(source, options.encoding)
         try:
-            return retinue.read_edges(source, **reading_options(options))
+            return retinue.read_edges(source, **reading_options(options), **edge_options)
         except DocumentsError:
             pass
+    from retinue.documents.reading import read_documents
+
     if options.stop_words == "none":
         given["stop_words"] = None
     elif options.stop_words not in (None, "english"):
