@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 
@@ -27,9 +29,9 @@ class Peers:
         """Hand an array to the process before this one, and return that of the one after."""
         return array
 
-    def keep(self, array: Vector) -> Vector:
-        """Return an array over all the edges, stored as suits one that is seldom read."""
-        return array
+    def keep(self, *pieces: Vector) -> Vector:
+        """Join the pieces of an array over all the edges, stored as suits one seldom read."""
+        return np.concatenate(pieces)
 
     def abandon(self) -> None:
         """Give up on the others, so that this process does not wait for them as it exits."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-import tempfile
 from functools import partial
 from typing import Any
 
@@ -14,12 +13,12 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from retinue.inference import disk
 from retinue.inference.native import on_cpu, round_up
 from retinue.inference.peers import Peers, ProcessLost
 from retinue.models.counts import Vector
 
 _AXIS = "processes"
-_SMALL = 2**20  # bytes that are not worth a file
 
 
 class Processes(Peers):
@@ -51,14 +50,8 @@ class Processes(Peers):
     def shift(self, array: Vector) -> Vector:
         return np.array(self._run(self._ppermute, array))
 
-    def keep(self, array: Vector) -> Vector:
-        """Move an array to a nameless temporary file, which is read only where it is used."""
-        if array.nbytes < _SMALL:
-            return array
-        with tempfile.TemporaryFile() as file:
-            file.write(np.ascontiguousarray(array).data)
-            file.flush()
-            return np.asarray(np.memmap(file, array.dtype, "r", shape=array.shape))
+    def keep(self, *pieces: Vector) -> Vector:
+        return disk.keep(*pieces)
 
     def abandon(self) -> None:
         leave_at_exit()

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from retinue.inference.disk import runs, select
 from retinue.inference.native import on_cpu, round_up, write
 from retinue.inference.sweep import Kernel, State, compiled_sweep
 from retinue.models.conditional import Prior, Values
@@ -70,13 +71,8 @@ class Shard:
     """Shard number ``index``. It holds no state, so chains in threads share it."""
 
     def __init__(self, model: Model, data: Data, prior: Prior, cuts: Cuts, index: int) -> None:
-        self.index, self._cuts, mine = index, cuts, cuts.owner == index
-        edges = mine[data.writer]
-        places = [np.flatnonzero(run).astype(np.int32) for run in np.split(edges, cuts.edges[1:-1])]
-        part, prior = edges_of(data, edges), prior.at(writer=mine, edge=edges)
-        code = np.cumsum(mine, dtype=np.int32) - 1
-        self.data = replace(part, writer=code[part.writer], num_writers=int(code[-1]) + 1)
-        del edges, part, code
+        self.index, self._cuts = index, cuts
+        self.data, prior, places = _part(data, prior, cuts, index)
         self.kernel = Kernel(model.conditional(), self.data, prior, model.has_path)
         self._length = round_up(self.data.num_edges + cuts.room)
         num_readers = round_up(np.diff(cuts.readers).max())
@@ -120,10 +116,29 @@ class Shard:
         return state, float(np.asarray(gains).sum())
 
 
-def edges_of(data: Data, edges: Vector | slice) -> Data:
-    """Return some of the edges, with the codes that they have in the whole graph."""
-    weight = None if data.weight is None else data.weight[edges]
-    return replace(data, reader=data.reader[edges], writer=data.writer[edges], weight=weight)
+def _part(data: Data, prior: Prior, cuts: Cuts, index: int) -> tuple[Data, Prior, list[Vector]]:
+    """Return a shard's edges with its writers renumbered, their prior, and their places in blocks.
+
+    The whole graph may be on disk, so it is read in runs.
+    """
+    mine, edges = cuts.owner == index, np.empty(data.num_edges, bool)
+    for run in runs(data.num_edges):
+        edges[run] = mine[data.writer[run]]
+    places = [np.flatnonzero(run).astype(np.int32) for run in np.split(edges, cuts.edges[1:-1])]
+    code = np.cumsum(mine, dtype=np.int32)
+    code -= 1
+    part = replace(
+        data,
+        writer=code[select(data.writer, edges)],
+        reader=select(data.reader, edges),
+        weight=None if data.weight is None else select(data.weight, edges),
+        num_writers=int(code[-1]) + 1,
+    )
+    prior = prior._replace(
+        writer={name: select(values, mine) for name, values in prior.writer.items()},
+        edge={name: select(values, edges) for name, values in prior.edge.items()},
+    )
+    return part, prior, places
 
 
 _overwrite = jax.jit(write, donate_argnums=0)

@@ -10,20 +10,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from retinue.inference.chain import Sampler
+from retinue.inference.disk import release
 from retinue.inference.peers import Peers
-from retinue.inference.shard import Cuts, Parcel, Shard, edges_of
+from retinue.inference.shard import Cuts, Parcel, Shard
 from retinue.inference.sweep import State
 from retinue.models.conditional import Prior
-from retinue.models.counts import Data, Tally, Vector
+from retinue.models.counts import Data, Tally, Vector, starts
 from retinue.models.dirichlet import Seats
 from retinue.models.model import Model
+
+T = TypeVar("T")
+_EDGES_TALLIED = 2**19  # at a time, since a tally takes some twenty bytes an edge
 
 
 class Pieces(NamedTuple):
@@ -49,6 +55,7 @@ class ShardedKernel:
         numbers = range(peers.index * each, (peers.index + 1) * each)
         self.shards = list(self.map(partial(Shard, model, data, prior, self._cuts), numbers))
         self._edges = [slice(*self._cuts.edges[number : number + 2]) for number in numbers]
+        self._readers = [self._cuts.readers[number : number + 2] for number in numbers]
         self._amounts = [
             None if data.weight is None else self._padded(data.weight[edges] / data.unit, np.int32)
             for edges in self._edges
@@ -56,6 +63,7 @@ class ShardedKernel:
 
     def state(self, labels: Vector, recycled: Pieces | None = None) -> Pieces:
         """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
+        release()
         old = recycled.states if recycled else [None] * len(self.shards)
         states = list(self.map(lambda shard, old: shard.state(labels, old), self.shards, old))
         parcels = [
@@ -76,6 +84,7 @@ class ShardedKernel:
             return _Visit(own, np.append(np.asarray(own.totals) - totals, np.isnan(gain)))
 
         states, parcels, totals = state
+        release()
         for turn in range(self._num_shards):
             pause()
             visits = list(self.map(partial(visit, turn, totals), self.shards, states, parcels))
@@ -92,8 +101,9 @@ class ShardedKernel:
     def labels(self, state: Pieces, edges: Vector | None = None) -> Vector:
         """Return a copy of the labels, or of some of them, on every process."""
         if edges is None:
-            own = np.concatenate([tally.labels for tally in self.by_block(state)])
-            return self.peers.keep(np.concatenate(self.peers.gather(own)))
+            pairs = zip(self._edges, state.parcels, strict=True)
+            own = np.concatenate([parcel.labels[: run.stop - run.start] for run, parcel in pairs])
+            return self.peers.keep(*self.peers.gather(own))
         found = np.zeros(len(edges), np.int32)
         for run, parcel in zip(self._edges, state.parcels, strict=True):
             here = (run.start <= edges) & (edges < run.stop)
@@ -108,20 +118,33 @@ class ShardedKernel:
         """Return the sum over all shards of some counts, given those of this process's."""
         return self.peers.add(np.asarray(sum(map(np.asarray, parts)), np.int32))
 
-    def by_block(self, state: Pieces) -> list[Tally]:
-        """Return the counts of this process's blocks, which are complete for their readers."""
-        pairs = zip(self._blocks, state.parcels, strict=True)
-        return [Tally(block, parcel.labels[: block.num_edges]) for block, parcel in pairs]
+    def by_readers(self, state: Pieces, summary: Callable[[Tally], T]) -> Iterable[T]:
+        """Sum up the readers of this process's blocks, in order and a few at a time."""
+        data, first_edge = self.data, starts(self.data.follows)
+
+        def of(labels: Vector, offset: int, first: int, end: int) -> T:
+            edges = slice(first_edge[first], first_edge[end])
+            few = replace(
+                data,
+                reader=np.repeat(np.arange(end - first, dtype=np.int32), data.follows[first:end]),
+                writer=data.writer[edges],
+                weight=None if data.weight is None else data.weight[edges],
+                num_readers=end - first,
+            )
+            return summary(Tally(few, labels[edges.start - offset : edges.stop - offset]))
+
+        jobs = []
+        for run, readers, parcel in zip(self._edges, self._readers, state.parcels, strict=True):
+            within = np.searchsorted(first_edge, np.arange(run.start, run.stop, _EDGES_TALLIED))
+            jobs += [
+                (parcel.labels, run.start, *at) for at in pairwise(np.union1d(within, readers))
+            ]
+        return self.map(lambda job: of(*job), jobs)
 
     def by_shard(self, state: Pieces) -> list[Tally]:
         """Return the counts of this process's shards, which are complete for their writers."""
         pairs = zip(self.shards, state.states, strict=True)
         return [Tally(shard.data, shard.kernel.labels(own)) for shard, own in pairs]
-
-    @cached_property
-    def _blocks(self) -> list[Data]:
-        """Views of the graph, taken late so that they do not keep it from moving to disk."""
-        return [edges_of(self.data, edges) for edges in self._edges]
 
     def _padded(self, values: Vector, dtype: np.typing.DTypeLike) -> Vector:
         return np.pad(values.astype(dtype), (0, self._cuts.room - len(values)))
@@ -161,22 +184,31 @@ class ShardedTally(Tally):
 
     @cached_property
     def path_readers(self) -> Vector:
-        parts = self.kernel.map(lambda tally: tally.path_readers, self.kernel.by_block(self.state))
-        return self.kernel.add(parts).astype(np.int64)
+        parts = self.kernel.by_readers(self.state, lambda tally: tally.path_readers)
+        return self._gathered(parts).astype(np.int64)
 
     @cached_property
     def reader_seats(self) -> Seats:
-        parts = self.kernel.by_block(self.state)
-        return self._added(self.kernel.map(lambda tally: tally.reader_seats, parts))
+        return self._added(self.kernel.by_readers(self.state, lambda tally: tally.reader_seats))
 
     @cached_property
     def writer_seats(self) -> Seats:
         parts = self.kernel.by_shard(self.state)
         return self._added(self.kernel.map(lambda tally: tally.writer_seats, parts))
 
+    def _gathered(self, parts: Iterable[Vector]) -> Vector:
+        own = np.concatenate([np.zeros(0, np.int32), *parts], dtype=np.int32)
+        return np.concatenate(self.kernel.peers.gather(own))
+
     def _added(self, parts: Iterable[Seats]) -> Seats:
-        own = np.concatenate([np.column_stack(seats).ravel() for seats in parts]).astype(np.int32)
-        group, height, number = np.concatenate(self.kernel.peers.gather(own)).reshape(-1, 3).T
+        own = np.zeros((0, 3), np.int32)
+        for seats in parts:
+            own = self._summed(np.concatenate([own, np.column_stack(seats)]))
+        return Seats(*self._summed(self._gathered([own.ravel()]).reshape(-1, 3)).T)
+
+    def _summed(self, rows: Vector) -> Vector:
+        """Add up the rows of a group, a height and a number that agree in the first two."""
+        group, height, number = rows.T
         shape = self.data.num_topics, height.max(initial=0) + 1
         table = sparse.csr_array((number.astype(np.int64), (group, height)), shape).tocoo()
-        return Seats(table.row, table.col, table.data)
+        return np.column_stack([table.row, table.col, table.data])

@@ -12,7 +12,6 @@ import numpy as np
 
 from retinue.archive import FilePath, read_archive
 from retinue.cluster import Cluster
-from retinue.data.atomic import require_writable
 from retinue.data.graph import Graph
 from retinue.data.options import Options
 from retinue.defaults import usual_settings
@@ -25,7 +24,9 @@ from retinue.models.errors import InputError
 from retinue.models.model import Model, require_choice
 from retinue.models.names import DEFAULT, DOCUMENT_MODELS, model_named
 from retinue.result import Fit
+from retinue.resuming import require_replaceable, require_same
 from retinue.run import Problem, Run
+from retinue.spreading import draws_put_away, put_graph_away
 
 
 def fit(
@@ -110,12 +111,17 @@ def fit(
         "resume": resume,
     }
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if checkpoint is not None:
+        require_replaceable(checkpoint)
     if is_documents(graph, model, settings):
         from retinue.documents.fitting import fit_documents
 
         given |= {} if num_topics is None else {"num_topics": num_topics}
         return fit_documents(graph, model, **given, **settings)  # type: ignore[return-value]
-    if reading := {f.name: settings.pop(f.name) for f in fields(Options) if f.name in settings}:
+    reading = {f.name: settings.pop(f.name) for f in fields(Options) if f.name in settings}
+    if cluster is not None and not isinstance(graph, Graph):
+        reading.setdefault("low_memory", True)
+    if reading:
         from retinue.data.edges import read_edges
 
         graph = read_edges(graph, **reading)
@@ -130,8 +136,6 @@ def fit(
     cores = available_cores() if cores is None else require_count("cores", cores)
     if not isinstance(cluster, Cluster | None):
         raise InputError(f"cluster must be a retinue.Cluster, not {cluster!r}.")
-    if checkpoint is not None:
-        require_writable(checkpoint)
     own = model if isinstance(model, Model) else None
     earlier = resume.run if isinstance(resume, Fit) else resume
     if earlier is not None and not isinstance(earlier, Run):
@@ -166,19 +170,26 @@ def fit(
     require_size(graph.num_edges, shards)
     problem = Problem(graph, model, num_topics)
 
-    # JAX is imported only now, so that its memory does not add to the peak of reading.
-    from retinue.sampling import finish, require_same
-
-    run = Run(problem, seed, schedule, _watched(problem, watch), chains, shards, device, search)
+    run = Run(problem, seed, schedule, np.zeros((0, 2)), chains, shards, device, search)
     if earlier is not None:
         require_same(earlier, run)
     elif checkpoint is not None and Path(checkpoint).expanduser().exists():
-        with suppress(InputError):  # a checkpoint of another run is replaced, as its fit would be
-            found = read_run(checkpoint, own)
-            require_same(found, run)
-            earlier = found if found.schedule == schedule else None
+        earlier = _same_run(checkpoint, own, run)
     if earlier is not None:
         run = replace(run, watched=earlier.watched, chains=earlier.chains, search=earlier.search)
+    resumed = earlier is not None
+    del earlier  # and with it a second copy of the graph
+    if in_parts := cluster is not None and shards > 1:
+        run = replace(run, chains=tuple(map(draws_put_away, run.chains)))
+        put_graph_away(run)
+    if not resumed:
+        run = replace(run, watched=_watched(problem, watch))
+    if in_parts:
+        put_graph_away(run)
+
+    # JAX is imported only now, so that its memory does not add to that of the whole graph.
+    from retinue.sampling import finish
+
     return Fit(finish(run, cores, progress, checkpoint, cluster.peers if cluster else None))
 
 
@@ -219,6 +230,15 @@ def as_graph(source: Any) -> Graph:
     from retinue.data.edges import read_edges
 
     return read_edges(source)
+
+
+def _same_run(checkpoint: FilePath, own: Model | None, run: Run) -> Run | None:
+    with suppress(InputError):  # a checkpoint of another run is replaced, as its fit would be
+        found = read_run(checkpoint, own)
+        require_same(found, run)
+        if found.schedule == run.schedule:
+            return found
+    return None
 
 
 def _model(model: str | Model | None, settings: dict[str, Any], earlier: Run | None) -> Model:

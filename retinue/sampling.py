@@ -7,22 +7,19 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from retinue.archive import FilePath, write_archive
 from retinue.inference.chain import Sampler
+from retinue.inference.disk import put_away, release
 from retinue.inference.peers import Peers, ProcessLost
 from retinue.inference.sharded import ShardedKernel, ShardedSampler
 from retinue.inference.threads import Progress, run_chains
 from retinue.inference.uncollapsed import UncollapsedKernel, find_gpu
 from retinue.inference.watch import Watch
 from retinue.limits import require_memory
-from retinue.models.errors import InputError
 from retinue.progress import progress_bar
 from retinue.run import Run
-from retinue.spreading import put_away, require_agreement, share_chains
+from retinue.spreading import require_agreement, share_chains
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -87,7 +84,7 @@ def finish(
 def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, None]:
     """Choose the sampler, and how many chains run at once and where."""
     subject = run.problem.model, run.problem.data, run.problem.prior
-    model, data, prior = subject
+    model, data, _ = subject
     # Processes that share a graph must take their chains in one order, and a GPU is filled by one.
     in_turn = (run.shards > 1 and peers.count > 1) or run.device == "gpu"
     at_once = 1 if in_turn else min(-(-cores // run.shards), len(run.chains))
@@ -95,10 +92,11 @@ def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, Non
     with ThreadPoolExecutor(cores, "retinue-shard") as pool:
         watch = Watch(model, data, run.watched)
         if run.shards > 1:
+            release()
             kernel = ShardedKernel(*subject, run.shards, peers, pool)
             sampler: Sampler = ShardedSampler(*subject, kernel)
-            laid_out = run.problem.graph, data, *(shard.data for shard in kernel.shards)
-            put_away(peers, *map(vars, laid_out), prior.writer, prior.edge)
+            if peers.count > 1:
+                put_away(vars(data), *(vars(shard.data) for shard in kernel.shards))
         elif run.device == "gpu":
             sampler = Sampler(*subject, UncollapsedKernel(*subject, find_gpu(model)))
         else:
@@ -109,26 +107,6 @@ def _sample(run: Run, cores: int, peers: Peers) -> Generator[Progress, None, Non
         else:
             news = run_chains(*job, slice(peers.index, None, peers.count))
             yield from share_chains(run, news, peers, CHECKPOINT_SECONDS)
-
-
-def require_same(earlier: Run, run: Run) -> None:
-    """Refuse to go on from ``earlier`` unless ``run`` is the same, or the same for longer."""
-    if earlier.problem.graph != run.problem.graph:
-        raise InputError(
-            f"Cannot resume: the earlier run is of {earlier.problem.graph}, whose edges differ "
-            "from these. Give the same file and reading options, or start a new fit."
-        )
-    before, now = (
-        {**each.settings, "shards": each.shards, "device": each.device} for each in (earlier, run)
-    )
-    if now["num_sweeps"] > before["num_sweeps"]:
-        before |= run.schedule._asdict()
-    for name in before:
-        if not np.array_equal(before[name], now.get(name)):  # type: ignore[arg-type]
-            raise InputError(
-                f"Cannot resume: the earlier run has {name} {_shown(before[name])}, not "
-                f"{_shown(now.get(name))}. Give the same settings, or start a new fit."
-            )
 
 
 def memory_needs(run: Run, cores: int, processes: int = 1) -> dict[str, float]:
@@ -147,7 +125,3 @@ def memory_needs(run: Run, cores: int, processes: int = 1) -> dict[str, float]:
         * schedule.num_sweeps
         * (4.0 * data.num_topics + 140),
     }
-
-
-def _shown(value: Any) -> str:
-    return "unset" if value is None else "of its own" if np.ndim(value) else str(value)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import io
 import json
-import platform
 import time
 import zlib
 from collections.abc import Generator
@@ -15,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from retinue.inference.disk import keep, put_away, release
 from retinue.inference.draws import Chain
 from retinue.inference.peers import Peers
 from retinue.inference.threads import Progress
@@ -30,7 +29,7 @@ def require_agreement(run: Run, peers: Peers) -> None:
     settings = [(name, np.asarray(value).tolist()) for name, value in run.settings.items()]
     parts: dict[str, list[Any]] = {
         "edges. Give each the same file and reading options": [
-            *(data.follows, graph.writer, graph.readers.packed, graph.writers.packed)
+            *(data.follows, graph.writer, graph.readers.stored, graph.writers.stored)
         ],
         "settings. Give each the same options": [repr(settings).encode(), run.watched.tobytes()],
         "work to resume. Keep the output in a folder that all can read": [
@@ -41,6 +40,7 @@ def require_agreement(run: Run, peers: Peers) -> None:
         sums = np.array(peers.gather(np.array([zlib.crc32(v) for v in values], np.uint32)))
         if len(odd := np.flatnonzero((sums != sums[0]).any(axis=1))):
             raise InputError(f"Processes 0 and {odd[0]} have different {what}.")
+    release()
     if run.shards > 1 and run.shards % peers.count:
         raise InputError(
             f"{run.shards} shards cannot be shared evenly by {peers.count} processes. Give a "
@@ -48,19 +48,21 @@ def require_agreement(run: Run, peers: Peers) -> None:
         )
 
 
-def put_away(peers: Peers, *holders: Any) -> None:
-    """Swap the arrays in some dictionaries for their equals on disk.
+def put_graph_away(run: Run) -> None:
+    """Move to disk all of a run that grows with the whole graph, for a process that has a part."""
+    graph, data, prior = run.problem.graph, run.problem.data, run.problem.prior
+    for ids in (graph.readers, graph.writers):
+        ids.store_with(keep)
+    put_away(vars(graph), vars(data), prior.writer, prior.edge)
 
-    Done in place to an object's `vars`, this frees the memory whoever else holds that object.
-    """
-    places = [(h, name) for h in holders for name in h if isinstance(h[name], np.ndarray)]
-    arrays = {id(holder[name]): holder[name] for holder, name in places}
-    kept = {key: peers.keep(array) for key, array in arrays.items()}
-    for holder, name in places:
-        holder[name] = kept[id(holder[name])]
-    del arrays
-    if peers.count > 1 and platform.libc_ver()[0] == "glibc":  # which hoards freed memory
-        ctypes.CDLL(None).malloc_trim(0)
+
+def draws_put_away(chain: Chain | None) -> Chain | None:
+    """Return a chain with the labels of its draws on disk."""
+    if chain is None:
+        return None
+    kept = {d.sweep: d._replace(labels=keep(d.labels)) for d in (*chain.draws, chain.latest)}
+    draws = tuple(kept[draw.sweep] for draw in chain.draws)
+    return chain._replace(latest=kept[chain.latest.sweep], draws=draws)
 
 
 def share_chains(

@@ -28,8 +28,9 @@ import retinue.__main__
 """
 # Several fits by one pair of processes. Each saves all of them, or why one was refused.
 FITS = """
-import pathlib, sys, numpy as np, retinue, retinue.inference.processes
-retinue.inference.processes._SMALL = 1
+import pathlib, sys, retinue
+from retinue.inference import disk
+disk._SMALL, disk._RUN = 1, 500
 folder, cluster = pathlib.Path(sys.argv[1]), retinue.Cluster()
 index = cluster.peers.index
 for name, run in eval(sys.argv[2]).items():
@@ -38,13 +39,15 @@ for name, run in eval(sys.argv[2]).items():
         retinue.fit(graph, cluster=cluster, **run).save(folder / f"{name}{index}")
     except retinue.InputError as error:
         (folder / f"{name}{index}").write_text(str(error))
-    assert isinstance(graph.writer.base, np.memmap) == (name in ("sharded", "weighted"))
+    assert disk._in_memory(graph.writer) == ("shards" not in run)
+    assert graph == retinue.planted_graph().graph
 """
 RUN = {"num_topics": 5, "num_sweeps": 24}
 RUNS = {
     "chains": {**RUN, "model": "lda", "num_chains": 3},
     "sharded": {**RUN, "model": "lda", "num_chains": 2, "shards": 4},
     "weighted": {**RUN, "model": "wlda-w", "rule": "published", "num_chains": 1, "shards": 2},
+    "paths": {**RUN, "model": "hyperprior-wr", "num_chains": 1, "shards": 2},
     "uneven": {**RUN, "shards": 3},
 }
 
@@ -97,7 +100,7 @@ def fits(start, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", ["chains", "sharded", "weighted"])
+@pytest.mark.parametrize("name", ["chains", "sharded", "weighted", "paths"])
 def test_processes_under_slurm_make_the_file_that_one_would(name, fits, planted, tmp_path):
     retinue.fit(planted.graph, **RUNS[name]).save(tmp_path / "alone")
     for index in "01":

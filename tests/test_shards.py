@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
@@ -27,6 +27,12 @@ EDGES = st.lists(st.tuples(st.integers(0, 6), st.integers(0, 9)), min_size=1, ma
 def pool():
     with ThreadPoolExecutor(2) as pool:
         yield pool
+
+
+@pytest.fixture
+def short_runs(monkeypatch):
+    monkeypatch.setattr("retinue.inference.sharded._EDGES_TALLIED", 3)
+    monkeypatch.setattr("retinue.inference.disk._RUN", 7)
 
 
 def sharded(problem, shards, pool):
@@ -72,8 +78,9 @@ def test_one_visit_by_one_shard_is_exact(name, planted):
     assert gain == pytest.approx(new - old, abs=0.05)
 
 
-@settings(max_examples=25)
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(EDGES, st.integers(1, 4), st.integers(0, 9))
+@pytest.mark.usefixtures("short_runs")
 def test_the_shards_counts_are_those_of_the_labels(pool, edges, shards, seed):
     problem = Problem(retinue.read_edges(edges), model_named("hyperprior-r"), 5)
     data, rng = problem.data, np.random.default_rng(seed)

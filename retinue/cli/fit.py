@@ -86,8 +86,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from retinue.resuming import require_replaceable
+
     require_output(options.output, options.file, options.links)
+    require_replaceable(options.output)
     checkpoint = f"{options.output}.checkpoint"
+    require_replaceable(checkpoint)
     earlier = [path for path in (checkpoint, options.output) if os.path.isfile(path)]
     if options.resume and not earlier:
         tell(f"There is no {options.output} or checkpoint of it to resume, so this is a new fit.")
@@ -99,7 +103,8 @@ def run(options: Namespace) -> None:
         return re.sub(r"(?<!\S)\w+_\w+(?=[,.]?(\s|$))", lambda m: flags.get(m[0], m[0]), message)
 
     placement = placement_options(options)
-    source = read_input(options, documents=options.model in DOCUMENT_MODELS)
+    documents = options.model in DOCUMENT_MODELS
+    source = read_input(options, documents, low_memory="cluster" in placement)
     tell(source.reading if isinstance(source, retinue.Graph) else source.describe())
     resume = earlier[0] if options.resume and earlier else None
     try:

@@ -13,13 +13,9 @@ _SLICE = 1 << 18
 
 
 def factorise(column: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
-    """Return a column's distinct values as text, in the order of `Ids`, and each row's code."""
+    """Return a column's distinct values, in the order of `Ids`, and each row's code."""
     if _is_natural(column) and cast("int", column.max()) < min(4 * len(column), 2**31):
-        numbers = column.cast(pl.Int32).to_numpy()
-        used = np.zeros(numbers.max(initial=0) + 1, bool)
-        used[numbers] = True
-        codes = np.cumsum(used, dtype=np.int32) - np.int32(1)
-        return pl.Series(np.flatnonzero(used)).cast(pl.String), codes[numbers]
+        return _factorise_small(column)
     # A reader's edges usually lie together, and then one row of each run is enough.
     if len(column.head(_SLICE).rle()) < _SLICE // 4 <= len(column):
         runs = column.rle().struct.unnest()
@@ -30,7 +26,21 @@ def factorise(column: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
     order = _order(distinct)
     codes = np.empty(len(order), np.int32)
     codes[order] = np.arange(len(order), dtype=np.int32)
-    return distinct.gather(order).cast(pl.String), codes[group]
+    return distinct.gather(order), codes[group]
+
+
+def _factorise_small(column: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
+    """Number whole numbers through a table with a place for each."""
+    spans = [slice(start, start + _SLICE) for start in range(0, len(column), _SLICE)]
+    codes, used = np.empty(len(column), np.int32), np.zeros(cast("int", column.max()) + 1, bool)
+    for span in spans:
+        codes[span] = column[span].cast(pl.Int32).to_numpy()
+        used[codes[span]] = True
+    place = np.cumsum(used, dtype=np.int32)
+    for span in spans:
+        codes[span] = place[codes[span]] - 1
+    del place
+    return pl.Series(np.flatnonzero(used)), codes
 
 
 def _is_natural(column: pl.Series) -> bool:

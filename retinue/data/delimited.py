@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import polars as pl
 
@@ -77,10 +76,11 @@ class Delimited:
                 if stream.tell() >= end:
                     break
             yield frame_of(rows, width)
-            line += self.file.data.count(b"\n", begin, stream.tell())
+            end = stream.tell()
+            line += stream.read(end - stream.seek(begin)).count(b"\n")
 
-    def _open(self, start: int) -> io.BytesIO:
-        stream = io.BytesIO(self.file.data)
+    def _open(self, start: int) -> IO[bytes]:
+        stream = self.file.open()
         for _ in islice(stream, start - 1):
             pass
         return stream
@@ -89,7 +89,7 @@ class Delimited:
     def _delimiter(self) -> str:
         return self.separator if len(self.separator.encode()) == 1 else _UNIT
 
-    def _rows(self, stream: io.BytesIO, line: int) -> Iterator[Row]:
+    def _rows(self, stream: IO[bytes], line: int) -> Iterator[Row]:
         csv.field_size_limit(2**31 - 1)  # one cell may hold a whole book
         comment, lines = re.compile(_COMMENT), map(bytes.decode, stream)
         for text in lines:

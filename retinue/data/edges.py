@@ -61,6 +61,7 @@ def read_edges(
     min_follows: int = 1,
     known: Sequence[Ids] = (),
     prefer: Sequence[str] = (),
+    low_memory: bool = False,
 ) -> Graph:
     """Read a graph of who follows (or buys, clicks or cites) what.
 
@@ -98,11 +99,14 @@ def read_edges(
         Ids to expect, such as a fit's readers and writers. A first row that holds one is data.
     prefer
         The names of the columns to use if the header has them all and ``columns`` is not given.
+    low_memory
+        Whether to read a table of text through a temporary file, and number its ids in batches.
+        The graph is the same. For names this takes half the memory, and more time.
     """
     options = Options(
         format, separator, header, columns, skip, quotes, encoding, sheet, keep_repeats, min_follows
     )
-    options = replace(options, known=known, prefer=prefer)
+    options = replace(options, known=known, prefer=prefer, low_memory=low_memory)
     if isinstance(source, Graph):
         if min_follows <= 1:
             return source
@@ -114,7 +118,7 @@ def read_edges(
         table = _read_pairs(source, options)
         # Text is far larger than its codes, so each column is let go as soon as it is coded.
         readers, reader = table.ids("reader")
-        table = replace(table, frame=table.frame.drop("reader"))
+        table = replace(table, frame=table.frame.drop("reader", strict=False))
         (writers, writer), reading = table.ids("writer"), table.reading
         del table
     reading = replace(reading, keep_repeats=keep_repeats, min_follows=min_follows)
@@ -257,8 +261,10 @@ def _is_pivot(source: Any) -> bool:
 
 
 def _is_grid(table: Table) -> bool:
-    writer = table.frame["writer"]
-    return (table.reading.width or 0) > 3 and all(
+    if (table.reading.width or 0) <= 3:
+        return False
+    writer = table.ids("writer")[0].to_series() if table.coded else table.frame["writer"]
+    return all(
         cells.cast(pl.Float64, strict=False).is_in([0.0, 1.0]).fill_null(False).all()
         for cells in (writer.head(), writer)
     )

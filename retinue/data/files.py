@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
 import sys
+import tempfile
+import weakref
 import zlib
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from bs4.dammit import UnicodeDammit
 
+from retinue.inference.disk import needing_room
 from retinue.models.errors import InputError
 
 _COMPRESSED: dict[bytes, Callable[[bytes], bytes]] = {
@@ -54,8 +59,6 @@ class File:
         What to call it in messages.
     kind
         ``parquet``, ``excel``, ``matrix`` or ``text``, going by the content alone.
-    data
-        The content. Text is held as UTF-8 with ``\\n`` after every line.
     encoding
         The encoding that text came in.
     """
@@ -79,7 +82,8 @@ class File:
         except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
             reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise InputError(f"Cannot read {self.name}: {reason}.") from error
-        self.data: bytes = data
+        self.data = data
+        self._copy: IO[bytes] | None = None
         self.kind = next((kind for kind, mark in _BINARY.items() if re.match(mark, data)), "text")
         self.encoding: str | None = None
         del data  # so that no more than two copies of a large file exist at once
@@ -88,6 +92,29 @@ class File:
             if encoding or not self.data.isascii():  # which is UTF-8 already
                 self._decode(encoding)
             self._even_out_lines()
+
+    @cached_property
+    def data(self) -> bytes:
+        """The content. Text is held as UTF-8 with ``\\n`` after every line."""
+        return self.open().read()  # only after `put_away`
+
+    def open(self) -> IO[bytes]:
+        """Return the content as a stream, which is good until the next is opened."""
+        if self._copy is None:
+            return io.BytesIO(self.data)
+        self._copy.seek(0)
+        return self._copy
+
+    def put_away(self) -> None:
+        """Move the content to a temporary file, which `open` reads without loading it."""
+        if self._copy is None:
+            with needing_room():
+                copy = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, copy.close)
+                copy.write(self.data)
+                copy.flush()
+            self._copy = copy
+        vars(self).pop("data", None)
 
     def refuse_unsupported(self) -> None:
         """Raise if the text is in a known format that holds no table."""

@@ -50,12 +50,15 @@ class Graph:
     def from_codes(
         cls, reader: Codes, writer: Codes, readers: Ids, writers: Ids, reading: Reading
     ) -> Graph:
-        """Sort edges given in any order, and drop repeats and readers as ``reading`` asks."""
+        """Sort edges given in any order, and drop repeats and readers as ``reading`` asks.
+
+        To save memory, the codes are sorted in place unless they are read-only.
+        """
         pairs = reader.astype(np.int64)
         pairs <<= 32
         pairs |= writer
         pairs.sort()
-        reader, writer = np.empty_like(reader), np.empty_like(writer)
+        reader, writer = (np.require(codes, requirements="W") for codes in (reader, writer))
         np.right_shift(pairs, 32, out=reader, casting="unsafe")
         np.bitwise_and(pairs, 2**32 - 1, out=writer, casting="unsafe")
         del pairs
@@ -136,8 +139,8 @@ class Graph:
         return {
             "follows": _degrees(self.reader, self.num_readers),
             "writer": self.writer,
-            "readers": np.frombuffer(self.readers.packed, np.uint8),
-            "writers": np.frombuffer(self.writers.packed, np.uint8),
+            "readers": np.frombuffer(self.readers.stored, np.uint8),
+            "writers": np.frombuffer(self.writers.stored, np.uint8),
             "integer_ids": np.array([self.readers.integers, self.writers.integers]),
             "reading": np.frombuffer(json.dumps(self.reading.to_dict()).encode(), np.uint8),
         }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator, Set, Sized
+from collections.abc import Callable, Iterator, Set, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Up to this many look-ups, bisecting beats importing polars and hashing every id.
 _FEW = 10_000
+_PACKED = 1 << 18  # ids spelt out at a time
 _NOT_A_NUMBER = 2**32 - 1
 SPACES = " \t\n\r\v\f\xa0\u3000\ufeff"  # never part of an id at its ends
 
@@ -32,13 +33,13 @@ class Ids:
 
     Attributes
     ----------
-    packed
-        The ids as UTF-8, in order, each followed by a zero byte.
+    stored
+        The ids as UTF-8, in order, each followed by a zero byte. `packed` gives them as bytes.
     integers
         Whether the ids were given as integers, and so are handed back as integers.
     """
 
-    packed: bytes
+    stored: bytes | memoryview
     integers: bool = False
 
     @classmethod
@@ -55,7 +56,8 @@ class Ids:
             raise InputError(f"The id at position {column.is_null().arg_max()} is missing.")
         integers = column.dtype.is_integer()
         distinct, codes = factorise(column if integers else as_text(column))
-        packed = (distinct.str.join("\0").item() + "\0").encode() if len(distinct) else b""
+        slices = (distinct.slice(at, _PACKED) for at in range(0, len(distinct), _PACKED))
+        packed = b"".join((s.cast(str).str.join("\0").item() + "\0").encode() for s in slices)
         if packed.count(0) != len(distinct):
             value = distinct.filter(distinct.str.contains("\0"))[0]
             raise InputError(f"The id {value!r} holds a zero byte. Remove it.")
@@ -134,6 +136,18 @@ class Ids:
 
         return pl.Series([self.packed.decode()]).str.split("\0")[0].head(len(self))
 
+    def store_with(self, keep: Callable[[NDArray[np.uint8]], NDArray[np.uint8]]) -> None:
+        """Hand the bytes to ``keep``, and take them back from its copy only if an id is needed."""
+        size, stored = len(self), keep(np.frombuffer(self.stored, np.uint8)).data
+        vars(self).update(_size=size, stored=stored)
+        for name in ("packed", "_starts"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def packed(self) -> bytes:
+        """What is `stored`, as bytes."""
+        return bytes(self.stored)
+
     @cached_property
     def _size(self) -> int:
         return self.packed.count(0)
@@ -150,7 +164,9 @@ class Ids:
         if value is None:
             return -1
         wanted = unicodedata.normalize("NFC", id_text(value).strip(SPACES)).encode(errors="replace")
-        code = bisect_left(range(len(self)), _order(wanted), key=lambda at: _order(self._bytes(at)))
+        code = bisect_left(
+            range(len(self)), sort_key(wanted), key=lambda at: sort_key(self._bytes(at))
+        )
         return code if code < len(self) and self._bytes(code) == wanted else -1
 
 
@@ -161,5 +177,6 @@ def id_text(value: object) -> str:
     return str(value)
 
 
-def _order(text: bytes) -> tuple[int, bytes]:
+def sort_key(text: bytes) -> tuple[int, bytes]:
+    """Return what puts an id in its place among the others."""
     return len(text) if text.isdigit() else _NOT_A_NUMBER, text

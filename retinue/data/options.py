@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from retinue.data.ids import Ids
 
 FORMATS = ("table", "adjacency", "baskets", "matrix", "documents")
+_WITHOUT_FLAGS = ("known", "prefer", "low_memory")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -32,6 +33,7 @@ class Options:
     min_follows: int = 1
     known: Sequence[Ids] = ()
     prefer: Sequence[str] = ()
+    low_memory: bool = False
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
@@ -97,6 +99,6 @@ def add_reading_options(parser: argparse.ArgumentParser, prefix: str = "") -> No
 def reading_options(namespace: argparse.Namespace, prefix: str = "") -> dict[str, Any]:
     """Return the reading options that were given, as keywords for `read_edges`."""
     prefix = prefix.replace("-", "_")
-    flags = [option.name for option in fields(Options) if option.name not in ("known", "prefer")]
+    flags = [option.name for option in fields(Options) if option.name not in _WITHOUT_FLAGS]
     given = {name: getattr(namespace, prefix + name) for name in flags}
     return {name: value for name, value in given.items() if value is not None}

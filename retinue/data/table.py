@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from retinue.data.batches import Batches
 from retinue.data.cells import as_column, as_text, compact, tidy
 from retinue.data.columns import choose_columns, refuse_documents
 from retinue.data.delimited import SAMPLE_ROWS, Delimited, QuoteError, Row, find_separator, frame_of
@@ -44,12 +45,15 @@ class Table:
         The fields whose ids the user gave as integers.
     header
         The names of all the source's columns, if it has any.
+    coded
+        With ``low_memory``, what `ids` returns for each field, in place of ``frame``.
     """
 
     frame: pl.DataFrame
     reading: Reading
     integers: frozenset[str] = frozenset()
     header: tuple[str, ...] = ()
+    coded: Mapping[str, tuple[Ids, NDArray[np.int32]]] | None = None
 
     def text(self, field: str) -> list[str]:
         """Return the cells of a field as text."""
@@ -57,7 +61,7 @@ class Table:
 
     def ids(self, field: str) -> tuple[Ids, NDArray[np.int32]]:
         """Return the distinct ids of a field, and the code of each row."""
-        ids, codes = Ids.encode(self.frame[field])
+        ids, codes = self.coded[field] if self.coded else Ids.encode(self.frame[field])
         return replace(ids, integers=field in self.integers), codes
 
 
@@ -73,7 +77,7 @@ def read_table(source: Any, fields: Fields, **options: Any) -> Table:
         The columns wanted, such as ``Fields(("id", "text"), free_text=("text",))``.
     **options
         ``columns``, ``separator``, ``header``, ``skip``, ``quotes``, ``encoding``, ``sheet``,
-        ``known`` and ``prefer``, as for `read_edges`.
+        ``known``, ``prefer`` and ``low_memory``, as for `read_edges`.
     """
     settings = Options(**options)
     if is_file(source):
@@ -216,6 +220,8 @@ def _from_text(text: Delimited, fields: Fields, options: Options) -> Table:
     # Where no id can need tidying, a large file is spared the search for one.
     marks = (mark for mark in " \t\v\f'\"" if mark != text.separator)
     neat = file.data.isascii() and not any(mark.encode() in file.data for mark in marks)
+    if options.low_memory:
+        file.put_away()
     return _from_blocks(blocks, layout, fields, options, reading, neat=neat)
 
 
@@ -244,7 +250,8 @@ def _from_blocks(
     ids = [field for field in fields.names if field not in fields.free_text]
     blank = pl.all_horizontal(pl.exclude("line").str.strip_chars().fill_null("") == "")
     tally = Counter(skipped=layout.start - 1 - bool(header))
-    parts, first_incomplete = [], None
+    parts, first_incomplete, first_row, doubtful = [], None, None, layout.doubtful
+    batches = {field: Batches() for field in ids if options.low_memory and not fields.free_text}
 
     for block in blocks:
         surplus = block.to_series(layout.width)
@@ -269,23 +276,35 @@ def _from_blocks(
             first_incomplete = first_incomplete or next(iter(lines), None)
             tally.update(incomplete=len(lines), skipped=int(lacking.sum()) - len(lines))
             part = part.filter(~lacking)
-        parts.append(part.with_columns(compact(part[field]) for field in ids))
+        if doubtful and len(part):
+            first_row = first_row or part.select(ids).row(0)
+            doubtful = not _recurs(first_row, part.select(ids))
+        tally["whole"] += len(part)
+        part = part.with_columns(compact(part[field]) for field in ids)
+        if not batches:
+            parts.append(part)
+        for field, column in batches.items():
+            column.add(part[field])
 
+    if doubtful and first_row:
+        raise InputError(
+            f"{name}, line {layout.start}: cannot tell whether {', '.join(map(repr, first_row))} "
+            "is a header or data. Pass --header or --no-header."
+        )
     frame = pl.concat(parts, how="vertical_relaxed", rechunk=False) if parts else pl.DataFrame()
-    if layout.doubtful and len(frame):
-        _confirm_first_row(name, layout.start, frame.select(ids).cast(pl.String))
     reading = replace(
         reading,
         header=bool(header),
         columns=_labels(header, chosen),
         width=layout.width,
-        rows=len(frame) + tally["incomplete"],
+        rows=tally["whole"] + tally["incomplete"],
         skipped=tally["skipped"],
         incomplete=tally["incomplete"],
         first_incomplete=first_incomplete,
         tidied=tally["tidied"],
     )
-    return replace(_finish(frame, reading), header=tuple(header or ()))
+    table = replace(_finish(frame, reading), header=tuple(header or ()))
+    return replace(table, coded={field: column.finish() for field, column in batches.items()})
 
 
 def _refuse_swallowed_rows(name: str, ids: pl.DataFrame, lines: pl.Series, separator: str) -> None:
@@ -301,16 +320,10 @@ def _refuse_swallowed_rows(name: str, ids: pl.DataFrame, lines: pl.Series, separ
             )
 
 
-def _confirm_first_row(name: str, line: int, ids: pl.DataFrame) -> None:
-    """Raise unless an id of the first row occurs in another, which shows it to be no header."""
-    first = dict(zip(ids.columns, ids.row(0), strict=True))
-    others = ids.lazy().filter(pl.any_horizontal(pl.col(f) != cell for f, cell in first.items()))
-    recurs = pl.any_horizontal(pl.all().is_in(list(first.values()))).any()
-    if not others.select(recurs).collect().item():
-        raise InputError(
-            f"{name}, line {line}: cannot tell whether {', '.join(map(repr, first.values()))} is a "
-            "header or data. Pass --header or --no-header."
-        )
+def _recurs(first: tuple[str, ...], ids: pl.DataFrame) -> bool:
+    """Return whether an id of the first row occurs in another, which shows it to be no header."""
+    others = ids.filter(pl.any_horizontal(pl.nth(at) != cell for at, cell in enumerate(first)))
+    return others.select(pl.any_horizontal(pl.all().is_in(list(first))).any()).item()
 
 
 def _tidy(frame: pl.DataFrame, fields: Fields, *, guarded: bool) -> tuple[pl.DataFrame, int]:
@@ -329,7 +342,7 @@ def _tidy(frame: pl.DataFrame, fields: Fields, *, guarded: bool) -> tuple[pl.Dat
 def _finish(frame: pl.DataFrame, reading: Reading, integers: frozenset[str] = frozenset()) -> Table:
     if not reading.rows:
         raise EmptyError(f"{reading.source} is empty: it has no rows of data.")
-    if not len(frame):
+    if reading.rows == reading.incomplete:
         raise InputError(
             f"Every row of {reading.source} lacks an id. Choose other columns with --columns."
         )
