@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from retinue.data.atomic import atomic_write
+from retinue.inference.disk import release
 from retinue.models.errors import InputError
 
 VERSION = 1
@@ -30,6 +31,7 @@ def write_archive(path: FilePath, kind: str, header: Mapping[str, Any], arrays: 
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+            release()
 
 
 @contextmanager
