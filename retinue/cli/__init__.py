@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -26,6 +28,11 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
+    if arguments is None:
+        # The process is ours. Searching the imported libraries for cycles, as they load and again
+        # at exit, would take a fifth of a small command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     parser = _Parser(prog="retinue", description="Topics of follow graphs and linked documents.")
     parser.add_argument("--version", action="version", version=f"retinue {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
