@@ -91,8 +91,10 @@ def _doubt(
     """Return why two columns, taken by their order, may not be pairs of ids, and the remedy."""
     columns = {at: [str(row[at]).strip() for row in rows if len(row) > usable[2]] for at in chosen}
     left, right = columns.values()
-    if len(left) < 2 or set(left) == set(right):
+    if len(left) < 2:
         return None
+    if set(left) == set(right):
+        return None if named else _doubt_of_lists(rows, left, right)
     for at, cells in columns.items():
         if all(map(DATE.fullmatch, cells)) or all(map(_UNIX_TIME.fullmatch, cells)):
             fault = "holds dates"
@@ -111,7 +113,19 @@ def _doubt(
             f"each id in column {chosen[0] + 1} goes with just one in column {chosen[1] + 1}, as "
             "with its own name. Pass --columns"
         )
-    return None
+    return None if named else _doubt_of_lists(rows, left, right)
+
+
+def _doubt_of_lists(rows: Sequence[Sequence[Any]], left: list[str], right: list[str]) -> str | None:
+    """Doubt rows that are one for each reader, and go on with more of the same names."""
+    third = {str(row[2]).strip() for row in rows if len(row) > 2}
+    again = {cell for cell in third if any(map(str.isalpha, cell))} & {*left, *right}
+    if len(set(left)) < len(left) or 2 * len(again) < len(third):
+        return None
+    return (
+        "column 3 holds more of the same ids, as if each line were a reader and then its writers. "
+        "Pass --format adjacency, or --columns 1,2 to ignore it"
+    )
 
 
 def refuse_documents(

@@ -22,7 +22,7 @@ _BLOCK_BYTES = 1 << 22
 _SEPARATORS = ("\t", ";", ",", "::", "|")
 _UNIT = "\x1f"  # stands in for a separator of several characters
 # "#jax" and "c#" are ids, so only a mark that stands alone opens a comment.
-_COMMENT = r"(?m)^(?:[#%]+(?:[ \t].*)?|```\w*)$"
+COMMENT = r"(?m)^(?:[#%]+(?:[ \t].*)?|```\w*)$"
 
 
 class Row(NamedTuple):
@@ -91,7 +91,7 @@ class Delimited:
 
     def _rows(self, stream: IO[bytes], line: int) -> Iterator[Row]:
         csv.field_size_limit(2**31 - 1)  # one cell may hold a whole book
-        comment, lines = re.compile(_COMMENT), map(bytes.decode, stream)
+        comment, lines = re.compile(COMMENT), map(bytes.decode, stream)
         for text in lines:
             used = 1
             cells: list[str]
@@ -127,7 +127,7 @@ class Delimited:
         """
         delimiter = self._delimiter
         if b"#" in block or b"%" in block or b"`" in block:
-            block = pl.Series([block.decode()]).str.replace_all(_COMMENT, "").cast(pl.Binary).item()
+            block = pl.Series([block.decode()]).str.replace_all(COMMENT, "").cast(pl.Binary).item()
         if quoted := self.quotes and b'"' in block:
             if delimiter != self.separator or delimiter == " ":
                 return None

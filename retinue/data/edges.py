@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from retinue.data.columns import DocumentsError
-from retinue.data.delimited import Delimited, find_separator
 from retinue.data.files import File, is_file
 from retinue.data.graph import Graph
 from retinue.data.ids import Ids
+from retinue.data.lists import read_lists
 from retinue.data.options import Options
 from retinue.data.reading import Reading, counted
 from retinue.data.table import Fields, Table, from_columns, read_table
@@ -225,7 +225,7 @@ def _read_pairs(source: Any, options: Options) -> Table:
     if options.format in ("adjacency", "baskets"):
         if not isinstance(source, File) or source.kind != "text":
             raise InputError(f"--format {options.format} is for text files. Leave it out.")
-        return _from_lists(source, options)
+        return read_lists(source, EDGES, options)
     # An object can come from a library only if that library has been imported.
     networkx, sparse = sys.modules.get("networkx"), sys.modules.get("scipy.sparse")
     if networkx and isinstance(source, networkx.Graph):
@@ -328,43 +328,3 @@ def _from_matrix(source: Any, options: Options, reading: Reading, first_id: int)
     if hasattr(source, "iloc"):  # a pandas DataFrame has ids of its own
         ends = [source.index[ends[0]], source.columns[ends[1]]]
     return from_columns(ends, EDGES, reading)
-
-
-def _from_lists(file: File, options: Options) -> Table:
-    """Read adjacency lists, or baskets, whose reader is the number of the line."""
-    file.refuse_unsupported()
-    start, quotes = options.skip + 1, options.quotes is not False
-    separator = options.separator or find_separator(file, start, quotes=quotes, is_header=None)
-    text = Delimited(file, separator, quotes)
-    adjacency = options.format == "adjacency"
-    if adjacency and not options.separator:
-        sample = text.sample(start)
-        nested = [row for row in sample if set(row.cells[-1].strip()) & set(" ,")]
-        if nested and all(len(row.cells) <= 2 for row in sample):
-            raise InputError(
-                f"{file.name}, line {nested[0].line}: {nested[0].cells[-1][:40]!r} could be one "
-                "writer or several. Say what divides the ids with --separator."
-            )
-
-    readers: list[str | None] = []
-    writers: list[str | None] = []
-    skipped, header = options.skip, options.header
-    for line, cells in text.rows(start):
-        listed: list[str | None] = [cell for cell in cells[adjacency:] if cell.strip()]
-        if not listed and not "".join(cells).strip():
-            skipped += 1
-        elif header:
-            header = False
-        else:
-            listed = listed or [None]  # a reader who follows nobody is a row with a missing id
-            readers += [cells[0].removesuffix(":") if adjacency else str(line)] * len(listed)
-            writers += listed
-    reading = Reading(
-        file.name,
-        str(options.format),
-        separator=separator,
-        header=bool(options.header),
-        encoding=file.encoding,
-        skipped=skipped,
-    )
-    return from_columns([readers, writers], EDGES, reading)

@@ -17,8 +17,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from bs4.dammit import UnicodeDammit
-
 from retinue.inference.disk import needing_room
 from retinue.models.errors import InputError
 
@@ -134,6 +132,8 @@ class File:
     def _decode(self, encoding: str | None) -> None:
         remedy = "Name its encoding with --encoding, such as utf-16-le or shift_jis."
         if encoding is None:
+            from bs4.dammit import UnicodeDammit
+
             decoded = UnicodeDammit(self.data, user_encodings=["utf-8", "windows-1252"])
             text, self.encoding = decoded.unicode_markup, decoded.original_encoding
             if text is None or decoded.contains_replacement_characters:

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from retinue.data.batches import Batches
 from retinue.data.cells import as_column, as_text, compact, tidy
-from retinue.data.columns import choose_columns, refuse_documents
+from retinue.data.columns import DocumentsError, choose_columns, refuse_documents
 from retinue.data.delimited import SAMPLE_ROWS, Delimited, QuoteError, Row, find_separator, frame_of
 from retinue.data.fields import Fields
 from retinue.data.files import File, is_file
 from retinue.data.ids import Ids
 from retinue.data.layout import Layout, find_layout, uneven
+from retinue.data.lookalikes import first_lines, refuse_lists, refuse_lists_in_cells, refuse_prose
 from retinue.data.options import Options
 from retinue.data.reading import Reading
 from retinue.models.errors import InputError
@@ -210,7 +211,13 @@ def _from_excel(file: File, fields: Fields, options: Options) -> Table:
 
 def _from_text(text: Delimited, fields: Fields, options: Options) -> Table:
     file, sample = text.file, text.sample(options.skip + 1)
-    layout = _layout(file.name, sample, fields, options)
+    try:
+        layout = _layout(file.name, sample, fields, options)
+    except InputError as error:
+        if not isinstance(error, DocumentsError):  # there may be a deeper cause to name
+            _refuse_lookalikes(file, None, fields, options)
+        raise
+    _refuse_lookalikes(file, layout.header, fields, options)
     # One word above lines of words is one column of names, under its header.
     guessed = text.separator == " " and not (options.separator or layout.header)
     if guessed and len(sample[0].cells) == 1 and sample[0].cells[0].isidentifier():
@@ -223,6 +230,21 @@ def _from_text(text: Delimited, fields: Fields, options: Options) -> Table:
     if options.low_memory:
         file.put_away()
     return _from_blocks(blocks, layout, fields, options, reading, neat=neat)
+
+
+def _refuse_lookalikes(
+    file: File, header: list[str] | None, fields: Fields, options: Options
+) -> None:
+    if _is_guess(fields, options) and not options.separator:
+        lines = first_lines(file, options.skip)
+        refuse_lists(file.name, lines)
+        if not fields.by_name(header or ()):
+            refuse_prose(file.name, lines)
+
+
+def _is_guess(fields: Fields, options: Options) -> bool:
+    """Return whether edges are wanted, and the user has not said that this is a table of them."""
+    return fields.refuses_documents and not (options.format or options.columns)
 
 
 def _layout(name: str, sample: list[Row], fields: Fields, options: Options) -> Layout:
@@ -246,6 +268,9 @@ def _from_blocks(
     """Check the blocks of a table, and keep the wanted cells of the rows that hold data."""
     name, header, separator = reading.source, layout.header, reading.separator
     chosen = choose_columns(name, header, layout.width, layout.rows, fields, options)
+    if _is_guess(fields, options):
+        full = (row for row in layout.rows if len(row) > max(chosen))
+        refuse_lists_in_cells(name, [(r[chosen[0]].strip(), r[chosen[1]].strip()) for r in full])
     wanted = dict(zip(fields.names, chosen, strict=True))
     ids = [field for field in fields.names if field not in fields.free_text]
     blank = pl.all_horizontal(pl.exclude("line").str.strip_chars().fill_null("") == "")
