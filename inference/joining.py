@@ -6,8 +6,11 @@ name has. Narrowing those takes some of JAX's internals, and this is the only mo
 
 from __future__ import annotations
 
+import os
 import socket
+import zlib
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from threading import Thread
 from typing import Any
@@ -23,16 +26,7 @@ from retinue.models.errors import InputError
 
 def join(coordinator: str | None, count: int | None, index: int | None, timeout: int) -> Processes:
     """Wait up to ``timeout`` seconds for all the processes. What is None is detected."""
-    given: tuple[Any, ...] = (coordinator, count, index, None)
-    for launcher in (clusters.OmpiCluster, clusters.SlurmCluster):
-        if None in given[:3] and launcher.is_env_present():
-            given = launcher.auto_detect_unset_distributed_params(*given, launcher.name, timeout)  # type: ignore[call-arg]
-    coordinator, count, index, own_gpus = given
-    if coordinator is None or count is None or index is None:
-        raise InputError(
-            "This is not a task of Slurm or Open MPI. Start it with srun or mpirun, or give "
-            "--coordinator, --processes and --process-id."
-        )
+    coordinator, count, index, own_gpus = detect(coordinator, count, index, timeout)
     if xla_bridge.backends_are_initialized():
         raise InputError("Processes join once, before any other use of JAX. Keep one Cluster.")
     address = _own_address(coordinator, listens=index == 0)
@@ -70,6 +64,42 @@ def join(coordinator: str | None, count: int | None, index: int | None, timeout:
     make_client = partial(xla_bridge.make_cpu_client, collectives)
     xla_bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
     return Processes()
+
+
+def detect(
+    coordinator: str | None, count: int | None, index: int | None, timeout: int
+) -> tuple[str, int, int, list[int] | None]:
+    """Fill in what is None from the launcher, and add which of its machine's GPUs is this one's."""
+    given: tuple[Any, ...] = (coordinator, count, index, None)
+    if None in given[:3] and "OMPI_COMM_WORLD_RANK" in os.environ:
+        # JAX knows Open MPI 5 only in newer versions, and then only through mpi4py.
+        size, rank, local_size, local_rank = (
+            int(os.environ[f"OMPI_COMM_WORLD_{name}"])
+            for name in ("SIZE", "RANK", "LOCAL_SIZE", "LOCAL_RANK")
+        )
+        coordinator = coordinator or _mpi_coordinator(local_size == size, timeout)
+        given = coordinator, count or size, rank if index is None else index, [local_rank]
+    elif None in given[:3] and (slurm := clusters.SlurmCluster).is_env_present():
+        given = slurm.auto_detect_unset_distributed_params(*given, slurm.name, timeout)  # type: ignore[call-arg]
+    if None in given[:3]:
+        raise InputError(
+            "This is not a task of Slurm or Open MPI. Start it with srun or mpirun, or give "
+            "--coordinator, --processes and --process-id."
+        )
+    return given
+
+
+def _mpi_coordinator(one_machine: bool, timeout: int) -> str:
+    port = os.environ.get("JAX_COORDINATOR_PORT")
+    if one_machine and (name := os.environ.get("PMIX_NAMESPACE")):
+        return f"127.0.0.1:{port or 2**16 - 1 - zlib.crc32(name.encode()) % 2**12}"
+    if clusters.OmpiCluster.is_env_present():
+        with suppress(RuntimeError):
+            return clusters.OmpiCluster.get_coordinator_address(timeout, port)  # type: ignore[call-arg]
+    raise InputError(
+        "This Open MPI does not say where process 0 is. Give --coordinator HOST:PORT, with the "
+        "first of mpirun's hosts and a free port."
+    )
 
 
 def _own_address(coordinator: str, listens: bool) -> str:

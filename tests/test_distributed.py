@@ -12,6 +12,7 @@ import pytest
 
 import retinue
 from retinue.data.export import write_table
+from retinue.inference.joining import detect
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="JAX's collectives need Linux")
 
@@ -178,3 +179,30 @@ def test_an_impossible_cluster_is_refused(given, message, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     with pytest.raises(retinue.InputError, match=message):
         retinue.fit([(0, 0)], cluster=retinue.Cluster(**given))
+
+
+def under_mpirun(monkeypatch, local_size, **more):
+    """Be the last of four processes of Open MPI 5, itself started inside a job of Slurm."""
+    world = {"SIZE": "4", "RANK": "3", "LOCAL_SIZE": local_size, "LOCAL_RANK": "1"}
+    slurm = {"JOB_ID": "1", "STEP_NODELIST": "node2", "NTASKS": "1", "PROCID": "0", "LOCALID": "0"}
+    job = {f"OMPI_COMM_WORLD_{name}": value for name, value in world.items()}
+    job |= {f"SLURM_{name}": value for name, value in slurm.items()}
+    monkeypatch.setattr(os, "environ", job | {"PMIX_NAMESPACE": "prterun-node1-7@1"} | more)
+    monkeypatch.setitem(sys.modules, "mpi4py", None)
+
+
+def test_open_mpi_on_one_machine_meets_on_loopback_at_the_jobs_own_port(monkeypatch):
+    under_mpirun(monkeypatch, "4")
+    address, *rest = detect(None, None, None, 1)
+    assert (address.partition(":")[0], *rest) == ("127.0.0.1", 4, 3, [1])
+    under_mpirun(monkeypatch, "4", PMIX_NAMESPACE="prterun-node1-8@1")
+    assert detect(None, None, None, 1)[0] != address
+
+
+def test_open_mpi_on_several_machines_needs_only_a_coordinator(monkeypatch):
+    under_mpirun(monkeypatch, "2")
+    assert detect("node1:7700", None, None, 1) == ("node1:7700", 4, 3, [1])
+    with pytest.raises(retinue.InputError, match="Give --coordinator"):
+        detect(None, None, None, 1)
+    under_mpirun(monkeypatch, "2", OMPI_MCA_orte_hnp_uri="8192.0;tcp://127.0.0.2:349")  # before 5
+    assert detect(None, None, None, 1)[0].startswith("127.0.0.2:")
