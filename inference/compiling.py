@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import os
 import pickle
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 import jax
 import jaxlib.version
 import numpy as np
+from jax.experimental.layout import Layout
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jaxlib.xla_client import get_topology_for_devices
 
@@ -21,6 +23,10 @@ from retinue.inference.fingerprint import fingerprint
 from retinue.inference.native import native
 
 _OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_enable_fast_min_max": True}
+
+# JAX compares this constant by identity but pickles it as a copy. Left so, a loaded kernel's
+# results would have types that equal no others.
+copyreg.pickle(type(Layout.AUTO), lambda _: (getattr, (Layout, "AUTO")))
 
 
 class compiled:
@@ -63,7 +69,6 @@ class compiled:
 
 
 def _type(leaf: Any) -> tuple[Any, ...]:
-    """JAX's own types will not do: those of a loaded kernel's results equal no others."""
     found = jax.typeof(leaf)
     return found.shape, found.dtype, found.weak_type
 

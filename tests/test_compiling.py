@@ -40,7 +40,9 @@ def compiles(terms=TERMS):
     kernel, lowered = compiled(native.total), []
     lower = kernel.lower
     kernel.lower = lambda *arguments: lowered.append(1) or lower(*arguments)
-    np.testing.assert_array_equal(kernel(terms), sum(terms))
+    result = kernel(terms)
+    np.testing.assert_array_equal(result, sum(terms))
+    assert jax.typeof(result) == jax.typeof(terms[0])
     return bool(lowered)
 
 
