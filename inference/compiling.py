@@ -22,6 +22,7 @@ from retinue.inference import cache
 from retinue.inference.fingerprint import fingerprint
 from retinue.inference.native import native
 
+_FORMAT = 1  # of what is kept: raise it with any change to how a kernel is made or saved here
 _OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_enable_fast_min_max": True}
 
 # JAX compares this constant by identity but pickles it as a copy. Left so, a loaded kernel's
@@ -76,7 +77,7 @@ def _type(leaf: Any) -> tuple[Any, ...]:
 def _setting(cpu: Any) -> list[Any]:
     """Return all that shapes a kernel besides its function and the types of its arguments."""
     return [
-        (sys.version, np.__version__, jax.__version__, jaxlib.version.__version__),
+        (_FORMAT, sys.version, np.__version__, jax.__version__, jaxlib.version.__version__),
         (os.environ.get("XLA_FLAGS"), repr(sorted(jax.config.values.items()))),
         (cpu.id, get_topology_for_devices([cpu]).fingerprint()),  # the processor and its features
     ]

@@ -57,6 +57,9 @@ def test_a_second_process_traces_no_kernel_and_gives_the_same_fit(folder):
 
 
 def test_a_kernel_is_compiled_or_loaded_once_for_a_whole_fit(planted, folder, monkeypatch):
+    retinue.fit(planted.graph, "lda", num_topics=5, num_sweeps=1, num_chains=1)
+    for path in folder.glob("*"):
+        path.unlink()
     asked, fetch = [], cache.fetch
     monkeypatch.setattr(cache, "fetch", lambda key: asked.append(key) or fetch(key))
     for _ in "compiled", "loaded":
