@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from scipy.special import gammaln
 
 from retinue.models.conditional import Conditional, Factors, Prior, Values
 from retinue.models.counts import Counts, Data, Tally, Vector, count
-from retinue.models.dirichlet import learn_prior
+from retinue.models.dirichlet import learn_prior, log_rising
 from retinue.models.errors import InputError
 from retinue.models.lazy import dist, jnp, numpyro
 from retinue.models.lda import FIRST_LEARNING_SWEEP, LDA
@@ -89,7 +89,7 @@ class Simple(LDA):
         prior = prior.updated(learned)
         if not self.exact:
             return prior
-        pi, size, _ = _classes(prior)
+        pi, size = np.unique(prior.pi, return_counts=True)
         divisor = prior.beta * _h(prior.u, pi) @ size
         return prior.updated({"inverse_u": 1 / prior.u, "empty_divisor": divisor})
 
@@ -103,35 +103,32 @@ class Simple(LDA):
         """Draw g and then u, and beta with g integrated out. Writers of equal pi share a draw."""
         if not self.exact or clock.sweep % 2:
             return None
-        pi, size, writer_class = _classes(prior)
-        cells, n_k = _by_class(tally, writer_class, len(pi)), tally.topics
+        classes, n_k = _Classes.of(tally, prior), tally.topics
+        pi, size, cells = classes
         rate = 1 + np.outer(prior.u * (n_k > 0), pi)  # an empty topic's g is drawn from its prior
         mass = (rng.gamma(prior.beta * size + cells) / rate) @ pi
         values = {"u": rng.gamma(np.maximum(n_k, 1)) / np.maximum(mass, 1e-290)}
-        if clock.sweep < FIRST_LEARNING_SWEEP:
-            return Update(values)
-        if self.beta is None:
-            (tables,) = tally.writer_seats.draw_tables(rng, np.array([prior.beta]))
+        gain, learning = 0.0, clock.sweep >= FIRST_LEARNING_SWEEP
+        if learning and self.beta is None:
+            seats = tally.writer_seats
+            (tables,) = seats.draw_tables(rng, np.array([prior.beta]))
             exposure = np.log1p(np.outer(values["u"], pi)).sum(axis=0) @ size
-            values["beta"] = rng.gamma(1 + tables + (n_k == 0).sum()) / (1 + exposure)
-        if self.alpha is None:
-            values["alpha"], _ = learn_prior(
+            beta = values["beta"] = rng.gamma(1 + tables + (n_k == 0).sum()) / (1 + exposure)
+            gain += seats.number @ np.log((beta + seats.height) / (prior.beta + seats.height))
+            gain += prior.beta - beta  # its own Gamma(1, 1)
+        if learning and self.alpha is None:
+            values["alpha"], reader_gain = learn_prior(
                 rng, prior.alpha, tally.reader_seats, tally.data.follows
             )
-        return Update(values)
+            gain += reader_gain
+        gain += classes.terms_in_u(prior.updated(values)) - classes.terms_in_u(prior)
+        return Update(values, gain)
 
     def log_joint(self, tally: Tally, prior: Prior) -> float:
         """LDA's, with each topic's Dirichlet normaliser swapped for its terms in u."""
-        pi, size, writer_class = _classes(prior)
-        cells, n_k, u = _by_class(tally, writer_class, len(pi)), tally.topics, prior.u
-        swapped = gammaln(n_k + size.sum() * prior.beta) - gammaln(size.sum() * prior.beta)
-        used = np.maximum(n_k, 1)
-        own = np.where(
-            n_k > 0, (used - 1) * np.log(u) - gammaln(used), np.log(prior.empty_divisor / u)
-        )
-        by_class = cells * np.log(pi) - (prior.beta * size + cells) * np.log1p(np.outer(u, pi))
         lda = LDA(alpha=self.alpha, beta=self.beta).log_joint(tally, prior)
-        return lda + float((swapped + own).sum() + by_class.sum())
+        normalisers = log_rising(tally.data.num_writers * prior.beta, tally.topics)
+        return lda + normalisers + _Classes.of(tally, prior).terms_in_u(prior)
 
     def smoothing(self) -> Factors:
         factors = self.factors()
@@ -142,7 +139,8 @@ class Simple(LDA):
         lda = LDA().predictive(tally, prior)
         if not self.exact:
             return super().predictive(tally, prior)._replace(phi_evidence=lda.phi)
-        pi, _, writer_class = _classes(prior)
+        pi = np.unique(prior.pi)
+        writer_class = np.searchsorted(pi, prior.pi)
         h, cells = _h(prior.u, pi), tally.writers.astype(float)
         cells.data *= h[cells.tocoo().row, writer_class[cells.indices]]
         members = sparse.eye_array(len(pi), format="csc")[:, writer_class].tocsr()
@@ -174,12 +172,24 @@ def _h(u: Vector, pi: Vector) -> Vector:
     return pi / (pi + 1 / u[:, None])
 
 
-def _classes(prior: Prior) -> tuple[Vector, Vector, Vector]:
-    """Return the distinct values of pi, how many writers have each, and each writer's."""
-    pi, size = np.unique(prior.pi, return_counts=True)
-    return pi, size, np.searchsorted(pi, prior.pi)
+class _Classes(NamedTuple):
+    """The distinct values of pi, how many writers have each, and their edges in each topic."""
 
+    pi: Vector
+    size: Vector
+    cells: Vector
 
-def _by_class(tally: Tally, writer_class: Vector, num_classes: int) -> Vector:
-    cell = tally.labels * np.int64(num_classes) + writer_class[tally.data.writer]
-    return count(cell, tally.data.num_topics * num_classes).reshape(-1, num_classes)
+    @classmethod
+    def of(cls, tally: Tally, prior: Prior) -> _Classes:
+        pi, size = np.unique(prior.pi, return_counts=True)
+        cell = tally.labels * np.int64(len(pi)) + np.searchsorted(pi, prior.pi)[tally.data.writer]
+        return cls(pi, size, count(cell, tally.data.num_topics * len(pi)).reshape(-1, len(pi)))
+
+    def terms_in_u(self, prior: Prior) -> float:
+        """Return the part of the log joint that takes the place of the topics' normalisers."""
+        (pi, size, cells), u, n_k = self, prior.u, self.cells.sum(axis=1)
+        used, empty = n_k > 0, n_k == 0
+        own = (n_k[used] - 1) @ np.log(u[used]) - gammaln(n_k[used]).sum()
+        own += np.log(prior.beta * _h(u[empty], pi) @ size / u[empty]).sum()
+        by_class = cells * np.log(pi) - (prior.beta * size + cells) * np.log1p(np.outer(u, pi))
+        return float(own + by_class.sum())
