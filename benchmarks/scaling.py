@@ -1,12 +1,15 @@
 """Time one chain on one core, in shards on threads, and in shards on processes.
 
     python benchmarks/scaling.py follows.tsv
+    python benchmarks/scaling.py follows.tsv --memory 1 2 4 --sweeps 14
 
-It needs Linux, and as many idle cores as shards. The processes talk over 127.0.0.1.
+It needs Linux, and to time them as many idle cores as shards. The processes talk over 127.0.0.1.
+Memory is all that is resident, as `/usr/bin/time` counts it, and kernels are compiled afresh.
 """
 
 import argparse
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -39,23 +42,24 @@ def megabytes(field):
 
 def work(edges, output, run, cluster):
     """Fit in this process, and print what it took."""
-    graph, marks = retinue.read_edges(edges), []
+    graph, marks = retinue.read_edges(edges, low_memory=bool(cluster)), []
     read, began = megabytes("VmHWM"), time.perf_counter()
     from retinue.inference.chain import Sampler
 
     def observe(*arguments, plain=Sampler.observe):
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent / 1e6
-        marks.append((time.perf_counter(), time.process_time(), sent, megabytes("RssAnon")))
+        marks.append((time.perf_counter(), time.process_time(), sent, megabytes("VmRSS")))
         return plain(*arguments)
 
     Sampler.observe = observe  # called after each sweep
     cluster = retinue.Cluster(*cluster) if cluster else None
     fit = retinue.fit(graph, **run, num_chains=1, progress=False, cluster=cluster)
-    seconds, peak = time.perf_counter() - began, megabytes("VmHWM")
+    seconds = time.perf_counter() - began
     sweep, cpu, sent, _ = np.diff(marks, axis=0).mean(axis=0)  # the first sweep also compiles
     sent = sent / cluster.num_processes if cluster else 0
     if cluster is None or cluster.leads:
         fit.save(output)
+    peak = megabytes("VmHWM")
     print(json.dumps([seconds, 1000 * sweep, 1000 * cpu, read, peak, np.max(marks, 0)[3], sent]))
 
 
@@ -75,21 +79,41 @@ def measure(edges, output, run, count):
     return dict(zip(COLUMNS, figures, strict=True))
 
 
+def cells(figures):
+    return " | ".join(f"{value:,.{int(value < 100)}f}" for value in figures)
+
+
+def tabulate_memory(edges, common, counts):
+    """Print what does not depend on the cores, for each number of processes with a shard each."""
+    names = "read", "peak", "held", "sent"
+    print("| Processes |", " | ".join(COLUMNS[name] for name in names), "|")
+    print("|---" * (len(names) + 1) + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for count in counts:
+            run = common | {"cores": 1, "shards": count}
+            figures = measure(edges, Path(folder, "scaling.fit"), run, count)
+            print(f"| {count} | {cells(figures[name] for name in names)} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("edges", help="an edge list")
     parser.add_argument("--model", default="polya-w")
     for name, default in {"topics": 100, "sweeps": 100, "shards": 2, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--memory", type=int, nargs="+", metavar="PROCESSES", help="time nothing")
     options = parser.parse_args()
-    graph, shards = retinue.read_edges(options.edges), options.shards
-    train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05)
+    os.environ["RETINUE_CACHE"] = "off"
     common = {
         "model": options.model,
         "num_topics": options.topics,
         "num_sweeps": options.sweeps,
         "seed": options.seed,
     }
+    if options.memory:
+        return tabulate_memory(options.edges, common, options.memory)
+    graph, shards = retinue.read_edges(options.edges), options.shards
+    train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05)
     ways = {
         "One core": ({"cores": 1}, 1),
         f"{shards} shards, threads": ({"cores": shards, "shards": shards}, 1),
@@ -106,8 +130,8 @@ def main():
             fit = retinue.load(output)
             score = perplexity(probabilities(fit, *HeldOut.of(fit.graph, test)[:2]))
             sweeps.append(figures["sweep"])
-            cells = " | ".join(f"{v:,.{int(v < 100)}f}" for v in figures.values())
-            print(f"| {way} | {cells} | {sweeps[0] / sweeps[-1]:.2f} | {score:,.1f} |", flush=True)
+            row = cells(figures.values())
+            print(f"| {way} | {row} | {sweeps[0] / sweeps[-1]:.2f} | {score:,.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def spelt(lists, mark, separator, end=""):
     "style",
     [
         *((": ", ", "), (": ", " "), (":", ","), (":\t", "\t"), (" : ", "; "), (" -> ", ", ")),
-        *((": [", ", ", "]"), (" ", " "), (",", ",")),
+        *((": [", ", ", "]"), (": ", "\t"), (": ", ", ", ","), (" ", " "), (",", ",")),
     ],
 )
 def test_lists_are_refused_as_a_table_and_read_as_the_message_says(lists, style):
@@ -44,8 +44,8 @@ def test_names_in_lists_keep_their_spaces(number):
 
 
 def test_a_reader_with_an_empty_list_is_counted():
-    graph = read("ann: bob, cy\nbob:\n\ncy\n", format="adjacency")
-    assert (graph.num_edges, graph.reading.incomplete, graph.reading.skipped) == (2, 2, 1)
+    graph = read("Who follows whom\nann: bob, cy\nbob:\n\ncy\n", format="adjacency")
+    assert (graph.num_edges, graph.reading.incomplete, graph.reading.skipped) == (2, 3, 1)
 
 
 @pytest.mark.parametrize("style", [("\t", ","), (',"', ",", '"'), ("\t['", "', '", "']")])

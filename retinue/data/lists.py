@@ -58,7 +58,7 @@ def _mark(file: File, options: Options) -> str | None:
     """Return what sets a reader apart from its list, if that is not the separator."""
     lines = [line for _, line in first_lines(file, options.skip)][bool(options.header) :]
     tabbed = options.separator not in (None, "\t", " ") and any("\t" in line for line in lines)
-    mark = find_mark(lines) or ("\t" if tabbed else None)
+    mark = find_mark(lines, 0.5) or ("\t" if tabbed else None)
     return None if mark and mark in (options.separator or "") else mark
 
 

@@ -23,21 +23,22 @@ def first_lines(file: File, skip: int) -> list[tuple[int, str]]:
     return list(islice((pair for pair in filled if pair[1]), SAMPLE_ROWS))
 
 
-def find_mark(lines: Sequence[str]) -> str | None:
-    """Return what follows the reader, if the lines are lists such as ``ann: bob, cy``.
+def find_mark(lines: Sequence[str], share: float) -> str | None:
+    """Return what follows the reader, if a ``share`` of lines are lists like ``ann: bob, cy``.
 
     Ids such as ``user:7`` and ``Dune: Part Two`` hold a colon too, and must not count.
     """
-    lines = [line for line in lines if re.search(r"[\s,;|:>]", line)]  # others follow nobody
+    # A lone id says nothing: it may be a reader who follows nobody.
+    lines = [line for line in lines if re.search(r"\w.*[\s,;|:>]", line[:999])]
     for mark in _MARKS:
         split = [line.partition(mark) for line in lines if not DATE.match(line)]
         lists = [(h.strip(), rest) for h, found, rest in split if found and _is_head(h, rest)]
-        if not lists or len(lists) < 0.8 * len(lines):
+        if not lists or len(lists) < share * len(lines):
             continue
         heads, rests = {head for head, _ in lists}, [rest for _, rest in lists if rest]
         # In a table, what follows a mark inside the first id is not set out like the next cell.
-        spaced = all(re.fullmatch(r"\s+([^\t,;|]|[,;] )*|(\t[^\t]+)+", rest) for rest in rests)
-        listed = {cell.strip() for rest in rests for cell in re.split("[\t,;| ]", rest)[:1]}
+        spaced = all(re.fullmatch(r"\s+([^\t,;|]|[,;] )*[,;]*|(\t[^\t]+)+", rest) for rest in rests)
+        listed = {re.split("[\t,;|]", rest)[0].strip() for rest in rests}
         if spaced and not any(" " in head for head in heads):
             return mark
         if len(heads) >= 0.9 * len(lists) and (spaced or heads & listed):
@@ -47,7 +48,7 @@ def find_mark(lines: Sequence[str]) -> str | None:
 
 def refuse_lists(name: str, lines: Sequence[tuple[int, str]]) -> None:
     """Raise if each line is a reader, a mark and its writers."""
-    if mark := find_mark([line for _, line in lines]):
+    if mark := find_mark([line for _, line in lines], 0.7):
         at, line = next(pair for pair in lines if mark in pair[1])
         raise InputError(
             f"{name}, line {at}: {line[:40]!r} looks like a reader and then a list of its "

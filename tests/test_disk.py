@@ -1,0 +1,56 @@
+"""What keeps a process of a cluster from holding the whole graph."""
+
+import sys
+import tracemalloc
+
+import numpy as np
+import psutil
+import pytest
+
+import retinue
+from retinue.inference import disk
+from retinue.inference.draws import Chain, Draw
+from retinue.inference.shard import Cuts, _part
+from retinue.models.names import model_named
+from retinue.run import Problem
+from retinue.spreading import draws_put_away
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a cluster needs Linux")
+
+
+def resident():
+    return psutil.Process().memory_info().shared  # the pages of files
+
+
+def test_an_array_on_disk_is_resident_only_until_it_is_released():
+    ones = np.ones(2**24, np.uint8)
+    kept = disk.keep(ones, ones)
+    assert kept.sum() == kept.nbytes == 2**25
+    before = resident()
+    disk.release()
+    assert before - resident() > 0.9 * kept.nbytes
+    before = resident()
+    read = [resident() - before for run in disk.runs(len(kept)) if kept[run].all()]
+    assert max(read) < kept.nbytes / 4
+
+
+def test_the_draws_of_a_resumed_chain_are_put_away_once_each():
+    draws = [Draw(sweep, np.full(2**17, sweep, np.uint8), {}) for sweep in (10, 20)]
+    chain = draws_put_away(Chain(draws[1], tuple(draws), {}))
+    assert chain.latest is chain.draws[1]
+    for old, new in zip(draws, chain.draws, strict=True):
+        np.testing.assert_array_equal(new.labels, old.labels)
+        assert not disk._in_memory(new.labels)
+
+
+def test_cutting_out_a_shard_copies_no_array_of_the_whole_graph(monkeypatch):
+    monkeypatch.setattr(disk, "_RUN", 1000)
+    graph = retinue.read_edges(np.random.default_rng(0).integers(3000, size=(200_000, 2)))
+    problem = Problem(graph, model_named("polya-w"), 5)
+    data, prior, cuts = problem.data, problem.prior, Cuts.of(problem.data, 32)
+    tracemalloc.start()
+    part, *_ = _part(data, prior, cuts, 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert part.num_edges == data.followers[cuts.owner == 0].sum()
+    assert peak < data.writer.nbytes
