@@ -20,6 +20,7 @@ from scipy import sparse
 
 from retinue.inference.chain import Sampler
 from retinue.inference.disk import release
+from retinue.inference.draws import Draw
 from retinue.inference.peers import Peers
 from retinue.inference.shard import Cuts, Parcel, Shard
 from retinue.inference.sweep import State
@@ -159,6 +160,10 @@ class ShardedSampler(Sampler):
     """A sampler whose kernel is a `ShardedKernel`, and which learns from the shards' summaries."""
 
     kernel: ShardedKernel
+
+    def start(self, rng: np.random.Generator) -> Draw:
+        draw = super().start(rng)
+        return draw._replace(labels=self.kernel.peers.keep(draw.labels))
 
     def tally(self, state: Pieces) -> Tally:
         return ShardedTally(self.kernel, state)
