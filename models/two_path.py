@@ -119,9 +119,9 @@ class TwoPath(Paths):
     def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
         odds: Any = 1.0
         if "w" in self.side:
-            odds = odds * (prior.delta0 / prior.delta1)[data.writer]
+            odds = odds * (prior.delta0 / prior.delta1).astype(np.float32)[data.writer]
         if self.side == "r" or (self.side == "wr" and not self.exact):
-            odds = odds * (prior.epsilon0 / prior.epsilon1)[data.reader]
+            odds = odds * (prior.epsilon0 / prior.epsilon1).astype(np.float32)[data.reader]
         return self.start_with(rng, data, prior, odds / (1 + odds))
 
     def share(self, tally: Tally, prior: Prior) -> tuple[Any, float]:

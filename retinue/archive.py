@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ VERSION = 1
 Arrays = Mapping[str, Any]
 FilePath = str | os.PathLike[str]
 _HEADER = "fit.json"
+# Every fit begins with a ZIP entry for its header, so even one that is cut short is known by it.
+_FIRST_ENTRY = re.compile(rb"PK\x03\x04.{26}fit\.json", re.DOTALL)
 
 
 def write_archive(path: FilePath, kind: str, header: Mapping[str, Any], arrays: Arrays) -> None:
@@ -67,6 +70,23 @@ def read_archive(path: FilePath) -> Iterator[tuple[dict[str, Any], Arrays]]:
             f"{path} is damaged, cut short or not a retinue fit ({error}). "
             "Restore it from a copy, or make it again with `retinue fit`."
         ) from error
+
+
+def holds_fit(path: FilePath) -> bool:
+    """Return whether there is a fit or a checkpoint at ``path``, whole or not."""
+    return bool(_FIRST_ENTRY.match(beginning(path)))
+
+
+def beginning(path: FilePath) -> bytes:
+    """Return the first few bytes of what a write to ``path`` would replace, if anything."""
+    target = Path(path).expanduser()
+    if not target.is_file():
+        return b""
+    try:
+        with target.open("rb") as file:
+            return file.read(64)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def under(prefix: str, arrays: Arrays) -> dict[str, Any]:

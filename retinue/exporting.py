@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retinue.archive import FilePath
+from retinue.archive import FilePath, beginning
 from retinue.data.atomic import atomic_write
 from retinue.models.errors import InputError
 
@@ -25,6 +25,12 @@ def write_tables(folder: FilePath, tables: Mapping[str, pd.DataFrame]) -> list[P
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     paths = [folder / f"{name}.csv" for name in tables]
+    for path, table in zip(paths, tables.values(), strict=True):
+        # A name such as memberships.csv may well be the user's own edge list.
+        if (start := beginning(path)) and ",".join(table.columns[:2]).encode() not in start:
+            raise InputError(
+                f"{path} exists and is not an earlier export. Choose another folder, or remove it."
+            )
     with ExitStack() as drafts:
         for path, table in zip(paths, tables.values(), strict=True):
             file = drafts.enter_context(atomic_write(path))

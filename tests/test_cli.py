@@ -104,6 +104,8 @@ def test_constants_are_recorded_and_paths_shown(command, tmp_path):
         ("recommend a.fit nobody -o test.csv", "no reader 'nobody'"),
         ("recommend a.fit", "--all"),
         ("recommend a.fit --all -o a.fit", "also an input"),
+        ("recommend a.fit --all -o cut.fit", "is a fit"),
+        ("compare train.csv -o a.png --plot ./a.png", "both"),
         ("evaluate a.fit test.csv --columns writer,reader", "None of the"),
         ("export a.fit train.csv", "Cannot make the folder"),
         ("paths a.fit", "no popularity path"),
@@ -148,3 +150,13 @@ def test_the_demo_shows_fewer_celebrities_and_better_predictions(command):
     assert ours < plain
     plain, ours = map(int, re.findall(r"held-out perplexity (\d+), recall", output))
     assert ours < plain
+
+
+def test_an_export_replaces_only_an_earlier_export(planted, tmp_path):
+    fit = retinue.fit(planted.graph, num_topics=5, num_sweeps=2, num_chains=1)
+    memberships, _ = fit.export(tmp_path, interval=0.9)
+    fit.export(tmp_path)
+    memberships.write_text("person,club\nann,chess\n")
+    with pytest.raises(retinue.InputError, match="not an earlier export"):
+        fit.export(tmp_path)
+    assert "chess" in memberships.read_text()

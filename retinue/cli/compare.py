@@ -1,11 +1,12 @@
 """Rerun the paper's experiment: tune each model, and compare its perplexity with LDA's."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from os.path import realpath
 from pathlib import Path
 
 import retinue
 from retinue.cli.fit import SETTINGS
-from retinue.cli.output import print_json, print_table, require_output, tell
+from retinue.cli.output import print_json, print_table, require_result, tell
 from retinue.data.options import add_reading_options, reading_options
 from retinue.models.errors import InputError
 
@@ -49,8 +50,10 @@ def run(options: Namespace) -> None:
     from retinue.comparison_result import spelled
     from retinue.data.atomic import atomic_write
 
-    require_output(options.output, options.file)
-    require_output(options.plot, options.file)
+    require_result(options.output, options.file)
+    require_result(options.plot, options.file)
+    if options.plot and options.output and realpath(options.plot) == realpath(options.output):
+        raise InputError(f"{options.plot} cannot hold both the table and the plot. Rename one.")
     image = options.plot and Path(options.plot).suffix[1:].lower()
     if options.plot is not None and image not in _IMAGES:
         raise InputError(f"Cannot draw {options.plot}. End its name with .png, .svg or .pdf.")

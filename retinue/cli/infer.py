@@ -8,7 +8,7 @@ from retinue.cli.corpora import (
     new_document_options,
     read_new_documents,
 )
-from retinue.cli.output import print_table, require_output
+from retinue.cli.output import print_table, require_result
 from retinue.data.options import add_reading_options
 
 
@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    require_output(options.output, options.fit, options.documents, options.links)
+    require_result(options.output, options.fit, options.documents, options.links)
     fit = load_documents(options.fit)
     new = read_new_documents(fit, options.documents, **new_document_options(options))
     print_table(fit.infer(new), options.output)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 import retinue
-from retinue.cli.output import print_table, require_output
+from retinue.cli.output import print_table, require_result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    require_output(options.output, options.fit)
+    require_result(options.output, options.fit)
     fit = retinue.load(options.fit)
     side = options.side or ("readers" if isinstance(fit, retinue.Fit) else "documents")
     table = fit.memberships(side, options.ids or None, interval=options.interval)

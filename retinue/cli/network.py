@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from retinue.cli.corpora import load_documents
-from retinue.cli.output import print_table, require_output
+from retinue.cli.output import print_table, require_result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    require_output(options.output, options.fit)
+    require_result(options.output, options.fit)
     fit = load_documents(options.fit)
     table = (
         fit.link_flow() if options.flow else fit.important(options.n, members_first=not options.any)

@@ -58,6 +58,15 @@ def require_output(path: str | None, *inputs: str | None) -> None:
             raise InputError(f"The output {path} is also an input. Choose another name.")
 
 
+def require_result(path: str | None, *inputs: str | None) -> None:
+    """Refuse what `require_output` does, and a table, page or plot in the place of a fit."""
+    from retinue.archive import holds_fit
+
+    require_output(path, *inputs)
+    if path is not None and holds_fit(path):
+        raise InputError(f"{path} is a fit, which this output would destroy. Choose another name.")
+
+
 def _finite(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 import retinue
 from retinue.cli.corpora import read_test_edges
-from retinue.cli.output import print_table, require_output
+from retinue.cli.output import print_table, require_result
 from retinue.data.options import add_reading_options
 from retinue.models.errors import InputError
 
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    require_output(options.output, options.fit, options.test)
+    require_result(options.output, options.fit, options.test)
     fit = retinue.load(options.fit)
     if not isinstance(fit, retinue.Fit):
         raise InputError(f"{options.fit} is a fit of documents, which have no popularity path.")

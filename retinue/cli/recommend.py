@@ -6,7 +6,7 @@ import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 import retinue
-from retinue.cli.output import print_table, require_output, tell
+from retinue.cli.output import print_table, require_result, tell
 from retinue.models.errors import InputError
 
 
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     if options.all + bool(options.readers) + bool(options.follows) != 1:
         raise InputError("Name one or more readers, or else pass --all, or else --follows.")
-    require_output(options.output, options.fit)
+    require_result(options.output, options.fit)
     fit = load_graph_fit(options.fit)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         table = fit.recommend(

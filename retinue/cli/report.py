@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 import retinue
 from retinue.cli.corpora import read_new_documents, read_test_edges
-from retinue.cli.output import require_output, tell
+from retinue.cli.output import require_result, tell
 from retinue.data.options import add_reading_options, reading_options
 
 
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from retinue.diagnostics.report import write_report
 
-    require_output(options.output, options.fit, options.test, options.names)
+    require_result(options.output, options.fit, options.test, options.names)
     fit = retinue.load(options.fit)
     test = options.test
     if test is not None and isinstance(fit, retinue.Fit):

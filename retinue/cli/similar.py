@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from retinue.cli.output import print_table, require_output
+from retinue.cli.output import print_table, require_result
 from retinue.cli.recommend import load_graph_fit
 
 
@@ -16,6 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    require_output(options.output, options.fit)
+    require_result(options.output, options.fit)
     table = load_graph_fit(options.fit).similar(options.ids, options.n, side=options.side)
     print_table(table, options.output)
