@@ -2,33 +2,20 @@
 
 from __future__ import annotations
 
-import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from retinue.archive import FilePath
+from retinue.archive import FilePath, beginning, holds_fit
 from retinue.data.atomic import require_writable
 from retinue.models.errors import InputError
 from retinue.run import Run
-
-# Every fit begins with a ZIP entry for its header, so even one that is cut short is known by it.
-_FIRST_ENTRY = re.compile(rb"PK\x03\x04.{26}fit\.json", re.DOTALL)
 
 
 def require_replaceable(path: FilePath) -> None:
     """Refuse to write a fit where that would fail, or would destroy anything but another fit."""
     require_writable(path)
-    target = Path(path).expanduser()
-    if not target.is_file():
-        return
-    try:
-        with target.open("rb") as file:
-            start = file.read(64)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if start and not _FIRST_ENTRY.match(start):
+    if beginning(path) and not holds_fit(path):
         raise InputError(
             f"{path} exists and is not a retinue fit, so writing a fit there would destroy it. "
             "Choose another name, or remove the file."
