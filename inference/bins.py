@@ -22,7 +22,14 @@ class Binned(NamedTuple):
     def of(cls, weights: Array, shape: Shape) -> Binned:
         """Sum ``weights``, which must come out of a native call or they are worked out twice."""
         rows = shape.width // shape.bins
-        sums = native(lambda weights: total(jnp.split(weights, rows)))(weights)
+
+        @native
+        def add_rows(weights: Array) -> Array:
+            # Only the reduction is vectorised over 16 bins, and XLA breaks up any longer one.
+            narrow = shape.bins == 16
+            return weights.reshape(rows, -1).sum(0) if narrow else total(jnp.split(weights, rows))
+
+        sums = add_rows(weights)
         return cls(weights, sums, total([sums[i] for i in range(shape.bins)]))
 
     def set(self, label: Array, weight: Array | float) -> Binned:

@@ -46,8 +46,11 @@ class Shelves(NamedTuple):
     num_lists: Array
 
 
-def plan(data: Data) -> tuple[Shelves, Vector, int]:
-    """Return the shelves, the address of each writer's list, and the number of words in all."""
+def plan(data: Data, place: Vector) -> tuple[Shelves, Vector, int]:
+    """Return the shelves, the address of each writer's list, and the number of words in all.
+
+    ``place`` says where the kernel keeps each edge.
+    """
     listed = data.followers > 1
     degree = data.followers[listed]
     room = 2 * CHUNK * (np.minimum(degree, data.num_topics + 1) // CHUNK + 1)
@@ -57,7 +60,7 @@ def plan(data: Data) -> tuple[Shelves, Vector, int]:
     shelves = Shelves(
         padded(bounds, u32),
         padded(starts(degree), u32),
-        padded(data.by_writer[np.repeat(listed, data.followers)], u32),
+        padded(place[data.by_writer[np.repeat(listed, data.followers)]], u32),
         np.uint32(len(degree)),  # type: ignore[arg-type]
     )
     return shelves, address, round_up(bounds[-1] + 2 * CHUNK)

@@ -79,6 +79,12 @@ def get(array: Array, index: Index) -> Array:
     return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
 
 
+def look_up(array: Array, index: Array) -> Array:
+    """Return ``array[index]``, or any entry if that is outside, which saves a bounds check."""
+    size = len(array)
+    return get(array, index if size & (size - 1) else index % size)
+
+
 def put(array: Array, index: Index, value: Any) -> Array:
     """Return ``array`` with one entry set."""
     value = jnp.asarray(value).astype(array.dtype)
@@ -145,7 +151,13 @@ def search(
             left = jnp.where(running <= target, target - running, left)
         return index, left
 
+    def halve(index: Array, target: Array) -> tuple[Array, Array]:
+        left = target - total(chunk(index))
+        return jnp.where(left >= 0, index + span, index), jnp.where(left >= 0, left, target)
+
     target = jnp.maximum(target, 0)
+    if isinstance(end, int) and end <= 2 * span:  # no loop, whose end would be mispredicted
+        return native(place)(*(native(halve)(first, target) if end > span else (first, target)))
     index, _, left = repeat_while(
         lambda s: (s[1] >= 0) & (s[0] < end), skip, (first, target, target)
     )

@@ -111,9 +111,9 @@ class Shard:
             totals=_overwrite(state.totals, np.uint32(0), totals),
         )
         given = given._replace(reader=cell.reader_values)
-        state, gains, _ = self._sweep(state, key, first_reader, layout, given)
-        parcel.labels[cell.places] = np.asarray(state.labels)[cell.own]
-        return state, float(np.asarray(gains).sum())
+        state, gain, _ = self._sweep(state, key, first_reader, layout, given)
+        parcel.labels[cell.places] = self.kernel.labels(state, cell.own)
+        return state, gain.log()
 
 
 def _part(data: Data, prior: Prior, cuts: Cuts, index: int) -> tuple[Data, Prior, list[Vector]]:

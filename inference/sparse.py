@@ -23,6 +23,7 @@ from retinue.inference.bins import Binned
 from retinue.inference.native import (
     f32,
     get,
+    look_up,
     native,
     peek,
     put,
@@ -91,7 +92,7 @@ def seek(factors: Factors, stretch: Stretch, first: Array, work: Work, caches: C
                 # The old label is masked, not subtracted later, as its term can dwarf the rest.
                 other = jnp.where(label == old, path, label)
                 terms.append(
-                    get(caches[0].weights, other) * _excess(factors, stretch, given, count)
+                    look_up(caches[0].weights, other) * _excess(factors, stretch, given, count)
                 )
                 here = jnp.where(label == old, place + 2 * index, here)
                 if on_path is not None:
@@ -150,7 +151,7 @@ def move(
     def from_list() -> tuple[Array, Array]:
         def chunk(place: Array) -> list[Array]:
             return [
-                get(caches[0].weights, label) * _excess(factors, stretch, given, count)
+                look_up(caches[0].weights, label) * _excess(factors, stretch, given, count)
                 for label, count in lists.entries(work.words, place, lists.CHUNK)
             ]
 

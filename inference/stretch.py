@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,9 +29,9 @@ class Product(NamedTuple):
         valid = self.mantissa * factor >= 0
         return Product(jnp.where(valid, mantissa, jnp.nan), self.exponent + (bits >> 23) - 127)
 
-    def log(self) -> Array:
-        """Return the natural logarithm of the product."""
-        return jnp.log(self.mantissa) + self.exponent.astype(f32) * jnp.log(f32(2))
+    def log(self) -> float:
+        """Return the natural logarithm of a finished product, in double precision."""
+        return math.log(self.mantissa) + int(self.exponent) * math.log(2)
 
 
 class Work(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -24,16 +25,15 @@ from retinue.inference.native import (
     read,
     repeat_while,
     round_up,
-    total,
     u32,
     write,
 )
 from retinue.inference.stretch import BLOCK, Layout, Product, Shape, Stretch, Work
 from retinue.inference.threefry import uniforms
 from retinue.models.conditional import Conditional, Factors, Prior, Values
-from retinue.models.counts import Data, Vector, count, starts
+from retinue.models.counts import Data, Vector, count, regroup, starts
 
-_LANES = 16
+_LANES = 32
 _EDGES_PER_CALL = 2**23  # about half a second, so that an interrupt is answered soon
 
 
@@ -60,34 +60,36 @@ class Kernel:
 
     def __init__(self, conditional: Conditional, data: Data, prior: Prior, has_path: bool) -> None:
         self.data, self.shape = data, Shape(data.num_topics, has_path)
-        shelves, address, self._num_words = lists.plan(data)
+        self._place = _places(data)
+        shelves, address, self._num_words = lists.plan(data, self._place)
         weighted = data.weight is not None
         layout = Layout(
             padded(starts(data.follows), u32),
-            padded(address[data.writer], u32, BLOCK),
-            padded(data.weight / data.unit, i32) if weighted else None,  # type: ignore[operator]
+            self._laid_out(address[data.writer], u32, BLOCK),
+            self._laid_out(data.weight / data.unit, i32) if weighted else None,  # type: ignore[operator]
             np.float32(data.unit) if weighted else None,  # type: ignore[arg-type]
         )
         constants = Prior(
             reader={n: padded(self._widened(v, v.ndim > 1), f32) for n, v in prior.reader.items()},
             # Looked up once, so that the kernel reads them in order and never misses the cache.
-            writer={n: padded(v.astype(f32)[data.writer], f32) for n, v in prior.writer.items()},
-            edge={name: padded(values, f32) for name, values in prior.edge.items()},
+            writer={
+                n: self._laid_out(v.astype(f32)[data.writer], f32) for n, v in prior.writer.items()
+            },
+            edge={name: self._laid_out(values, f32) for name, values in prior.edge.items()},
         )
         self._shelves, self._layout, self._constants = on_cpu((shelves, layout, constants))
         calls = -(-data.num_edges // _EDGES_PER_CALL)
         self._readers_per_call = round_up(-(-data.num_readers // calls))
         self._sweep = compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
+        self._fill = _compiled_fill(self.shape.width)
 
     def state(self, labels: Vector, recycled: State | None = None) -> State:
         """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
         totals = count(labels, self.shape.width, self.data.weight) / self.data.unit
-        words = (
-            jnp.copy(on_cpu(np.zeros(self._num_words, u32))) if recycled is None else recycled.words
-        )
-        own = jnp.copy(on_cpu(padded(labels, self.data.label_type)))
-        words = _compiled_fill(self.shape.width)(words, self._shelves, own, self._layout.amounts)
-        return State(own, words, jnp.copy(on_cpu(totals.astype(np.int32))))
+        words = _owned(np.zeros(self._num_words, u32)) if recycled is None else recycled.words
+        own = _owned(self._laid_out(labels, self.data.label_type))
+        words = self._fill(words, self._shelves, own, self._layout.amounts)
+        return State(own, words, _owned(totals.astype(np.int32)))
 
     def sweep(
         self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None
@@ -109,8 +111,8 @@ class Kernel:
         gain = 0.0
         for arguments in self.arguments(key, prior):
             pause()
-            state, gains, _ = self._sweep(state, *arguments)
-            gain += float(np.sum(np.asarray(gains), dtype=float))
+            state, product, _ = self._sweep(state, *arguments)
+            gain += product.log()
         return state, gain
 
     def arguments(self, key: Vector, prior: Prior) -> list[tuple[Any, ...]]:
@@ -122,18 +124,19 @@ class Kernel:
         firsts = range(0, self.data.num_readers, self._readers_per_call)
         return [(key, np.uint32(first), self._layout, given) for first in firsts]
 
-    def compiled_text(self, state: State, prior: Prior) -> str:
-        """Return the optimised XLA program of a sweep, for checks of its structure."""
-        arguments = self.arguments(np.zeros(2, np.uint32), prior)[0]
-        return self._sweep.lower(state, *arguments).compile().as_text()
-
     def labels(self, state: State, edges: Vector | slice = slice(None)) -> Vector:
         """Return a copy of the labels, or of some of them."""
-        return np.array(np.asarray(state.labels)[: self.data.num_edges][edges])
+        return np.asarray(state.labels)[self._place[edges]]
 
     def totals(self, state: State) -> Vector:
         """Return n_k, with the popularity path's count last."""
         return np.asarray(state.totals)[: self.data.num_topics + 1] * self.data.unit
+
+    def _laid_out(self, values: Vector, dtype: Any, spare: int = 0) -> Any:
+        """Return a value for each edge, in the kernel's order."""
+        result = padded(values, dtype, spare)
+        result[self._place] = values
+        return result
 
     def _widened(self, values: Vector, over_topics: bool = True) -> Vector:
         if not over_topics:
@@ -150,8 +153,8 @@ def sweep(
     first_reader: Array,
     layout: Layout,
     prior: Prior,
-) -> tuple[State, Array, Array]:
-    """Resample the edges of ``num_readers`` readers in order, and return each reader's gain."""
+) -> tuple[State, Product, Array]:
+    """Resample the edges of ``num_readers`` readers in order, and return their gain too."""
 
     @native
     def fetch(block: Array, words: Array, fetched: _Fetched) -> _Fetched:
@@ -164,14 +167,14 @@ def sweep(
 
         def touch(index: Array, touched: Array) -> Array:
             addresses = read(layout.address, block * BLOCK + index * _LANES, _LANES)
-            return touched + total([get(words, addresses[lane]) for lane in range(_LANES)])
+            return touched + words.at[addresses].get(mode="clip", wrap_negative_indices=False).sum()
 
         new = (block != fetched.block).astype(u32)
         numbers = for_each(0, 2 * new, draw, fetched.uniforms)
         return _Fetched(block, numbers, for_each(0, BLOCK // _LANES * new, touch, fetched.touched))
 
-    def visit(carry: tuple[State, _Fetched], reader: Array) -> tuple[tuple[State, _Fetched], Array]:
-        state, fetched = carry
+    def visit(carry: _Carry, reader: Array) -> tuple[_Carry, None]:
+        state, gain, fetched = carry
         own = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
         first, end = own if layout.span is None else (get(at, reader) for at in layout.span)
         given = prior._replace(reader={name: get(v, reader) for name, v in prior.reader.items()})
@@ -191,25 +194,27 @@ def sweep(
                 fetched,
             )
 
-        work = Work(
-            *state, for_each(*own, add, jnp.zeros(shape.width, i32)), Product(f32(1), i32(0))
-        )
+        work = Work(*state, for_each(*own, add, jnp.zeros(shape.width, i32)), gain)
         _, work, fetched = repeat_while(
             lambda carry: carry[0] < end, advance, (first, work, fetched)
         )
-        return (State(*work[:3]), fetched), work.gain.log()
+        return (State(*work[:3]), work.gain, fetched), None
 
     nothing = _Fetched(u32(2**32 - 1), jnp.zeros(BLOCK, f32), u32(0))
     readers = first_reader + lax.iota(u32, num_readers)
-    (state, fetched), gains = lax.scan(native(visit), (state, nothing), readers)
+    carry = state, Product(f32(1), i32(0)), nothing
+    (state, gain, fetched), _ = lax.scan(native(visit), carry, readers)
     # The loads that warm the cache would be optimised away if their sum were not returned.
-    return state, gains, fetched.touched
+    return state, gain, fetched.touched
 
 
 class _Fetched(NamedTuple):
     block: Array
     uniforms: Array
     touched: Array
+
+
+_Carry = tuple[State, Product, _Fetched]
 
 
 @cache
@@ -221,6 +226,24 @@ def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> 
 @cache
 def _compiled_fill(width: int) -> Any:
     return compiled(partial(lists.fill, width=width), donate=[0])
+
+
+def _places(data: Data) -> Vector:
+    """Return where each edge goes if every reader's are in order of their writers' popularity.
+
+    Neighbouring edges then take like branches, which the processor learns to predict.
+    """
+    band = (np.frexp(np.square(data.followers, dtype=np.float32))[1]).astype(np.uint8)
+    numbers = np.arange(data.num_edges, dtype=np.int32)
+    order = regroup(numbers, band[data.writer], data.follows, 64).tocsc().data
+    place = np.empty_like(numbers)
+    place[order] = numbers
+    return place
+
+
+def _owned(array: Vector) -> Array:
+    """Return a copy that a kernel may overwrite. JAX's first only borrows NumPy's memory."""
+    return jax.device_put(on_cpu(array), may_alias=False)
 
 
 def _single(values: Values) -> dict[str, Vector]:

@@ -65,7 +65,7 @@ class Data:
     def by_writer(self) -> Vector:
         """The edges' numbers, sorted by writer."""
         numbers = np.arange(self.num_edges, dtype=np.int32)
-        return _regroup(numbers, self.writer, self.follows, self.num_writers).data
+        return regroup(numbers, self.writer, self.follows, self.num_writers).data
 
     @property
     def label_type(self) -> np.dtype[Any]:
@@ -145,7 +145,7 @@ class Tally:
     def _table(self, order: Vector | slice, degrees: Vector) -> sparse.csr_array:
         data = self.data
         amounts = np.ones(data.num_edges, np.int32) if data.weight is None else data.weight[order]
-        table = _regroup(amounts, self.labels[order], degrees, data.num_topics + 1)
+        table = regroup(amounts, self.labels[order], degrees, data.num_topics + 1)
         table.sum_duplicates()
         table.resize(data.num_topics, len(degrees))
         return table
@@ -163,7 +163,7 @@ def starts(sizes: Vector) -> Vector:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
 
 
-def _regroup(values: Vector, group: Vector, sizes: Vector, num_groups: int) -> sparse.csr_array:
+def regroup(values: Vector, group: Vector, sizes: Vector, num_groups: int) -> sparse.csr_array:
     """Turn runs of the given sizes into columns of a table with a row for each group.
 
     SciPy's change of format is a counting sort, so this takes linear time.

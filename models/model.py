@@ -15,6 +15,7 @@ from retinue.models.counts import Counts, Data, Tally, Vector
 from retinue.models.dirichlet import log_rising
 from retinue.models.errors import InputError
 from retinue.models.predictive import Predictive, phi_from, theta_from
+from retinue.models.starting import clustered_labels
 
 # The kernel works in single precision, which these bounds keep far from overflow.
 SMALLEST, LARGEST = 1e-8, 1e8
@@ -94,7 +95,7 @@ class Model(ABC):
 
     def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
         """Draw the labels that a chain starts from."""
-        return rng.integers(data.num_topics, size=data.num_edges, dtype=data.label_type)
+        return clustered_labels(rng, data)
 
     @property
     def learned(self) -> tuple[str, ...]:

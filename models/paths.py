@@ -107,7 +107,7 @@ class Paths(LDA):
         return super().predictive(tally, prior)._replace(path=path, path_share=shares)
 
     def start_with(self, rng: np.random.Generator, data: Data, prior: Prior, chance: Any) -> Vector:
-        """Put each edge on the path with the given chance, and the rest in random topics."""
+        """Put each edge on the path with the given chance, and the rest in topics."""
         labels = super().start(rng, data, prior)
         labels[rng.random(data.num_edges, np.float32) < chance] = data.num_topics
         return labels

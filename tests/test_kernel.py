@@ -45,12 +45,18 @@ def run(sampler, num_sweeps, seed=0):
     return position
 
 
+def lowered_sweep(sampler):
+    position = run(sampler, 1)
+    arguments = sampler.kernel.arguments(np.zeros(2, np.uint32), position.prior)[0]
+    return sampler.kernel._sweep.lower(position.state, *arguments)
+
+
 def assert_counts_match_labels(sampler, state):
     data, labels, words = sampler.data, sampler.kernel.labels(state), np.array(state.words)
     expected = np.zeros((data.num_writers, data.num_topics + 1))
     np.add.at(expected, (data.writer, labels), 1 if data.weight is None else data.weight)
     np.testing.assert_array_equal(sampler.kernel.totals(state), expected.sum(axis=0))
-    for writer, address in enumerate(lists.plan(data)[1]):
+    for writer, address in enumerate(lists.plan(data, data.by_writer)[1]):
         held = words[address + 2 : address + 2 + words[address]].reshape(-1, 2)
         (present,) = np.nonzero(expected[writer] * (data.followers[writer] > 1))
         assert sorted(held[:, 0]) == list(present)
@@ -87,8 +93,7 @@ def test_counts_match_labels_after_sweeps(name, options, pairs):
 @pytest.mark.parametrize(("name", "options"), STRUCTURES)
 def test_a_sweep_is_one_kernel_that_copies_no_array(name, options, planted):
     sampler = sampler_of(model_named(name, **options), planted.graph, 5)
-    position = run(sampler, 1)
-    program = sampler.kernel.compiled_text(position.state, position.prior)
+    program = lowered_sweep(sampler).compile().as_text()
     entry = program[program.index("\nENTRY") :]
     assert len(re.findall(r" call\(.*xla_cpu_small_call", entry)) == 1
     assert " while(" not in entry
@@ -97,11 +102,7 @@ def test_a_sweep_is_one_kernel_that_copies_no_array(name, options, planted):
 
 def test_xla_emits_the_sweep_as_one_function(planted, tmp_path):
     """XLA can decline the tag in silence, and then emits a kernel for every operation."""
-    sampler = sampler_of(LDA(), planted.graph, 5)
-    position = run(sampler, 1)
-    arguments = sampler.kernel.arguments(np.zeros(2, np.uint32), position.prior)[0]
-    lowered = sampler.kernel._sweep.lower(position.state, *arguments)
-    lowered.compile({"xla_dump_to": str(tmp_path)})
+    lowered_sweep(sampler_of(LDA(), planted.graph, 5)).compile({"xla_dump_to": str(tmp_path)})
     emitted = [path.name for path in tmp_path.glob("*.o")]
     assert len(emitted) == 1, emitted
 
@@ -173,7 +174,7 @@ def test_counts_stay_right_past_the_last_whole_float32():
     moved = int(kernel.labels(state).sum(dtype=np.int64))
     assert 0 < moved < size - 2**23
     assert kernel.totals(state).tolist() == [size - moved, moved, 0]
-    address = lists.plan(data)[1][0]
+    address = lists.plan(data, data.by_writer)[1][0]
     assert np.array(state.words[address + 2 : address + 6]).tolist() == [0, size - moved, 1, moved]
 
 
