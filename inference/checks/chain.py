@@ -92,7 +92,7 @@ def _draws(labellings: Labellings, legs: Vector, table: Vector, edges: Vector) -
     before, after = (part.reshape(-1, num_edges) for part in (legs[:, :-1], legs[:, 1:]))
     best = _Evidence(-np.inf, 0, "")
     for edge in range(num_edges):
-        met = labellings.index(np.hstack([after[:, :edge], before[:, edge:]]))
+        met = labellings.index(np.where(labellings.turn < labellings.turn[edge], after, before))
         states, which, trials = np.unique(met, return_inverse=True, return_counts=True)
         hits = np.zeros((len(states), num_labels))
         np.add.at(hits, (which, after[:, edge]), 1)

@@ -17,6 +17,7 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from retinue.inference.checks.compiling import evaluated
 from retinue.inference.checks.declared import double_precision
 from retinue.inference.checks.result import NotApplicable
+from retinue.inference.sweep import _places
 from retinue.models.conditional import Conditional, Prior
 from retinue.models.counts import Counts, Data, Vector
 from retinue.models.errors import InputError
@@ -36,6 +37,7 @@ class Labellings:
         self.data, self.num_labels = data, num_labels
         self.shape = (num_labels,) * data.num_edges
         self.states = np.indices(self.shape).reshape(data.num_edges, -1).T
+        self.turn = _places(data)  # when a sweep comes to each edge
 
     def index(self, labels: Vector) -> Vector:
         """Return the number of each labelling."""
@@ -85,7 +87,7 @@ class Labellings:
 
     def stationary(self, law: Vector, table: Vector) -> Vector:
         """Return the law that sweeps lead to from ``law``, by solving for the change."""
-        edges = np.arange(len(table))
+        edges = np.argsort(self.turn)
         change = LinearOperator((len(law),) * 2, lambda x: x - self.swept(x, table, edges), float)
         shift, _ = gmres(change, -(change @ law), rtol=0, atol=1e-14, restart=100, maxiter=10)
         law = np.maximum(law + shift, 0)
