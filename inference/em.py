@@ -16,7 +16,7 @@ from scipy import sparse
 from retinue.inference.ranking import Surfer
 from retinue.models.counts import Vector
 from retinue.models.model import require_choice, require_number
-from retinue.models.plsa import PLSA, Parameters, columns_to_one, rows_to_one
+from retinue.models.plsa import PLSA, Parameters, columns_to_one, distance, row_sums, rows_to_one
 
 if TYPE_CHECKING:
     from retinue.inference.expectation import Expectation
@@ -106,7 +106,7 @@ class EM:
     def step(self, parameters: Parameters, gamma: Any) -> tuple[Parameters, float]:
         """Return the next parameters, and L at the given ones."""
         joint = parameters.pi * self.model.documents(parameters.phi, gamma)
-        marginal = joint.sum(axis=1, keepdims=True)
+        marginal = row_sums(joint)
         documents, words, chance = self.expect(joint / marginal, parameters.beta)
         likelihood = float((chance + self.lengths * np.log(marginal[:, 0], dtype=float)).sum())
         return self.model.update(parameters, gamma, documents, words), likelihood
@@ -146,7 +146,7 @@ class EM:
                 scores, gamma = ranks.scores, columns_to_one(ranks.scores)
             parameters, likelihood = self.step(parameters, gamma)
             before, theta = theta, self.theta(parameters, gamma)
-            trace.append((likelihood, np.abs(theta - before).sum(dtype=float) / 2 / len(theta)))
+            trace.append((likelihood, distance(theta, before) / 2 / len(theta)))
         likelihoods, changes = np.array(trace).T.copy()
         record = Restart(likelihoods, changes, theta.argmax(axis=1).astype(np.uint16))
         return Solution(parameters, gamma, theta, record)

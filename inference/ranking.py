@@ -11,6 +11,7 @@ from scipy import sparse
 
 from retinue.models.counts import Vector
 from retinue.models.model import require_choice, require_number
+from retinue.models.plsa import distance, row_sums
 
 
 class Ranks(NamedTuple):
@@ -63,8 +64,9 @@ class Surfer:
 
     def sent(self, scores: Vector, theta: Vector) -> Vector:
         """Return the mass that leaves each document along its links, in each topic."""
-        changed = theta * scores.sum(axis=1, keepdims=True)
-        return self.damping * self.stay * scores + self.damping * (1 - self.stay) * changed
+        leaving = theta * (self.damping * (1 - self.stay) * row_sums(scores))
+        leaving += self.damping * self.stay * scores
+        return leaving
 
     def rank(
         self,
@@ -86,7 +88,8 @@ class Surfer:
         def step(transition: sparse.csr_array, scores: Vector) -> Vector:
             arrived = transition @ self.sent(scores, theta)
             # Whatever did not arrive, from dead ends too, jumps.
-            return arrived + (1 - float(arrived.sum(dtype=float))) * jump
+            arrived += (1 - float(row_sums(arrived).sum(dtype=float))) * jump
+            return arrived
 
         scores = senders = jump if start is None else start
         iterations, change = 0, np.inf
@@ -94,7 +97,7 @@ class Surfer:
             pause()
             senders = scores if backwards is None else step(backwards, scores)
             before, scores = scores, step(forwards, senders)
-            iterations, change = iterations + 1, np.abs(scores - before).sum(dtype=float)
+            iterations, change = iterations + 1, distance(scores, before)
         return Ranks(scores, senders, iterations, bool(change < tolerance))
 
 

@@ -16,6 +16,7 @@ from retinue.models.counts import Vector
 
 HOPS = 8
 _POWER_STEPS, _SPARE_COLUMNS, _TRIES = 3, 10, 3
+_SAMPLE, _SAMPLE_A_TOPIC = 20_000, 200  # documents
 
 
 def clusterings(
@@ -28,10 +29,14 @@ def clusterings(
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct documents than topics
         points = embedding(rng, counts, links, 2 * num_topics)
         size = min(num_topics, len(points))
-        return [
-            KMeans(size, n_init=_TRIES, random_state=state).fit_predict(points)
-            for state in rng.integers(2**32, size=n).tolist()
-        ]
+        most = max(_SAMPLE, _SAMPLE_A_TOPIC * size)
+
+        def clusters(state: int) -> Vector:
+            # k-means takes more steps on more points, and a sample places the centres as well.
+            sample = points if len(points) <= most else rng.choice(points, most, replace=False)
+            return KMeans(size, n_init=_TRIES, random_state=state).fit(sample).predict(points)
+
+        return [clusters(state) for state in rng.integers(2**32, size=n).tolist()]
 
 
 def embedding(

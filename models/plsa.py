@@ -95,4 +95,15 @@ def columns_to_one(table: Vector) -> Vector:
 
 def rows_to_one(table: Vector) -> Vector:
     """Scale each row to sum to one."""
-    return table / table.sum(axis=1, keepdims=True)
+    return table / row_sums(table)
+
+
+def row_sums(table: Vector) -> Vector:
+    """Return the sums of the rows, as a column. On short rows `sum` takes several times as long."""
+    return np.einsum("ij->i", table)[:, None]
+
+
+def distance(first: Vector, second: Vector) -> float:
+    """Return the sum of the absolute differences of two tables."""
+    difference = first - second
+    return float(row_sums(np.abs(difference, out=difference)).sum(dtype=float))
