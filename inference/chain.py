@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -39,6 +40,20 @@ class Position(NamedTuple):
     log_joint: float
 
 
+class StateTally(Tally):
+    """The counts of a kernel's state, whose labels are copied only if they are asked for."""
+
+    kernel: Sweeper
+    state: Any
+
+    def __init__(self, data: Data, kernel: Sweeper, state: Any) -> None:
+        vars(self).update(data=data, kernel=kernel, state=state)
+
+    @cached_property
+    def labels(self) -> Vector:  # type: ignore[override]
+        return self.kernel.labels(self.state)
+
+
 class Sampler:
     """A model's Gibbs sampler on one graph. It holds no state, so chains in threads share it.
 
@@ -54,8 +69,8 @@ class Sampler:
         self._has_joint = model.exact and kernel is None
 
     def tally(self, state: Any) -> Tally:
-        """Return the counts that hyperparameters are learned from."""
-        return Tally(self.data, self.kernel.labels(state))
+        """Return the counts that hyperparameters are learned from, good until the next sweep."""
+        return StateTally(self.data, self.kernel, state)
 
     def start(self, rng: np.random.Generator) -> Draw:
         """Return where a new chain starts."""

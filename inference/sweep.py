@@ -60,7 +60,7 @@ class Kernel:
 
     def __init__(self, conditional: Conditional, data: Data, prior: Prior, has_path: bool) -> None:
         self.data, self.shape = data, Shape(data.num_topics, has_path)
-        self._place = _places(data)
+        self._place = places(data)
         shelves, address, self._num_words = lists.plan(data, self._place)
         weighted = data.weight is not None
         layout = Layout(
@@ -228,7 +228,7 @@ def _compiled_fill(width: int) -> Any:
     return compiled(partial(lists.fill, width=width), donate=[0])
 
 
-def _places(data: Data) -> Vector:
+def places(data: Data) -> Vector:
     """Return where each edge goes if every reader's are in order of their writers' popularity.
 
     Neighbouring edges then take like branches, which the processor learns to predict.

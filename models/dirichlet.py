@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,15 @@ def log_rising(prior: Any, counts: Any) -> float:
         one, more = n == 1, (n != 1) & (n != 0)
         total += np.log(a[one]).sum() + (gammaln(a[more] + n[more]) - gammaln(a[more])).sum()
     return float(total)
+
+
+def cells_of(table: sparse.csr_array) -> Iterator[tuple[Vector, Vector, Vector]]:
+    """Yield the rows, columns and counts of a table's cells, a block at a time."""
+    for start in range(0, table.nnz, _BLOCK):
+        bounds = np.clip(table.indptr, start, start + _BLOCK)
+        cells = slice(start, bounds[-1])
+        rows = np.repeat(np.arange(table.shape[0]), np.diff(bounds))
+        yield rows, table.indices[cells], table.data[cells]
 
 
 class Seats(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 
 from retinue.models.conditional import Conditional, Factors, Prior, Values
 from retinue.models.counts import Counts, Data, Tally, Vector
-from retinue.models.dirichlet import log_rising
+from retinue.models.dirichlet import cells_of, log_rising
 from retinue.models.errors import InputError
 from retinue.models.predictive import Predictive, phi_from, theta_from
 from retinue.models.starting import clustered_labels
@@ -143,13 +143,10 @@ class Model(ABC):
         total = -log_rising(theta.left @ theta.right.sum(axis=1), theta.cells.sum(axis=1))
         by_writer = np.broadcast_to(factors.writer(0.0, prior), tally.data.num_writers)
         total -= log_rising(by_writer.sum(), tally.topics)
-        readers, writers = tally.readers, tally.writers
-        for topic in range(tally.data.num_topics):
-            cells = slice(*readers.indptr[topic : topic + 2])
-            by_reader = theta.left[readers.indices[cells]] @ theta.right[:, topic]
-            total += log_rising(by_reader, readers.data[cells])
-            cells = slice(*writers.indptr[topic : topic + 2])
-            total += log_rising(by_writer[writers.indices[cells]], writers.data[cells])
+        for topics, readers, counts in cells_of(tally.readers):
+            total += log_rising((theta.left[readers] * theta.right.T[topics]).sum(axis=1), counts)
+        for _, writers, counts in cells_of(tally.writers):
+            total += log_rising(by_writer[writers], counts)
         return total
 
 

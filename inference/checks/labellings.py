@@ -17,7 +17,7 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from retinue.inference.checks.compiling import evaluated
 from retinue.inference.checks.declared import double_precision
 from retinue.inference.checks.result import NotApplicable
-from retinue.inference.sweep import _places
+from retinue.inference.sweep import places
 from retinue.models.conditional import Conditional, Prior
 from retinue.models.counts import Counts, Data, Vector
 from retinue.models.errors import InputError
@@ -37,7 +37,7 @@ class Labellings:
         self.data, self.num_labels = data, num_labels
         self.shape = (num_labels,) * data.num_edges
         self.states = np.indices(self.shape).reshape(data.num_edges, -1).T
-        self.turn = _places(data)  # when a sweep comes to each edge
+        self.turn = places(data)  # when a sweep comes to each edge
 
     def index(self, labels: Vector) -> Vector:
         """Return the number of each labelling."""
