@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from retinue.inference.chain import Sampler
+from retinue.inference.chain import Sampler, StateTally
 from retinue.inference.disk import release
 from retinue.inference.draws import Draw
 from retinue.inference.peers import Peers
@@ -166,21 +166,14 @@ class ShardedSampler(Sampler):
         return draw._replace(labels=self.kernel.peers.keep(draw.labels))
 
     def tally(self, state: Pieces) -> Tally:
-        return ShardedTally(self.kernel, state)
+        return ShardedTally(self.data, self.kernel, state)
 
 
-class ShardedTally(Tally):
+class ShardedTally(StateTally):
     """Counts that each shard sums up for itself. Asking for any other gathers all the labels."""
 
     kernel: ShardedKernel
     state: Pieces
-
-    def __init__(self, kernel: ShardedKernel, state: Pieces) -> None:
-        vars(self).update(data=kernel.data, kernel=kernel, state=state)
-
-    @cached_property
-    def labels(self) -> Vector:  # type: ignore[override]
-        return self.kernel.labels(self.state)
 
     @cached_property
     def topics(self) -> Vector:

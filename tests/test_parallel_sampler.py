@@ -95,12 +95,15 @@ import jax, retinue
 from retinue.inference.chain import Sampler
 cpu, other = jax.devices("cpu")
 jax.config.update("jax_default_device", other)
-jax.config.update("jax_transfer_guard_device_to_device", "disallow_explicit")
-observe, seen = Sampler.observe, set()
+jax.config.update("jax_transfer_guard_device_to_device", "disallow")
+observe, put, seen = Sampler.observe, jax.device_put, set()
+def putting(tree, *arguments, **options):  # JAX's own guard would refuse a copy within a device
+    seen.update(leaf.device for leaf in jax.tree.leaves(tree) if isinstance(leaf, jax.Array))
+    return put(tree, *arguments, **options)
 def observed(*arguments):
     seen.update(device for array in jax.live_arrays() for device in array.devices())
     return observe(*arguments)
-Sampler.observe = observed
+Sampler.observe, jax.device_put = observed, putting
 for shards in (1, 2):
     retinue.fit([(0, 0), (0, 1), (1, 1)], num_topics=5, num_sweeps=11, num_chains=1, shards=shards)
 assert seen == {cpu}, seen

@@ -92,7 +92,7 @@ def test_the_shards_counts_are_those_of_the_labels(pool, edges, shards, seed):
         state, _ = kernel.sweep(key, state, problem.prior)
 
     labels, some = kernel.labels(state), rng.integers(data.num_edges, size=4)
-    whole, pieced = Tally(data, labels), ShardedTally(kernel, state)
+    whole, pieced = Tally(data, labels), ShardedTally(data, kernel, state)
     np.testing.assert_array_equal(kernel.labels(state, some), labels[some])
     np.testing.assert_array_equal(kernel.totals(state), count(labels, 6))
     np.testing.assert_array_equal(pieced.topics, whole.topics)
