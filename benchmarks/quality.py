@@ -53,6 +53,11 @@ def als(graph, cores, **settings):
     return lambda readers: model.user_factors[readers] @ model.item_factors.T
 
 
+def als_choice(text):
+    regularization, alpha, factors = text.split(",")
+    return {"regularization": float(regularization), "alpha": float(alpha), "factors": int(factors)}
+
+
 def item_knn(graph, cores, neighbours):
     from implicit.nearest_neighbours import CosineRecommender
 
@@ -137,11 +142,9 @@ def run_baseline(name, train, readers, options):
             print(f"  {name} {key}: {tried[key]:.4f}", file=sys.stderr)
         return tried[key]
 
-    if name == "als" and options.als:
-        start = {
-            key: type(start[key])(value) for key, value in zip(start, options.als, strict=True)
-        }
     chosen, before = start, None
+    if name == "als" and options.als:
+        chosen, moves = max(options.als, key=judge), []
     while moves and chosen != before:  # the best value of one setting shifts with the others
         chosen, before = climb(chosen, moves, judge), chosen
     tuned = time.perf_counter()
@@ -168,7 +171,7 @@ def run_retinue(name, train, readers, options):
     best = list(fit.scorer.best(readers, LIST_LENGTH, fit.exclusions.table(), cores=options.cores))
     if options.save:
         fit.save(options.save)
-    return best, fit.run.search["chosen"], len(fit.trials), marks[0]
+    return best, fit.run.search["chosen"] | fit.ranking._asdict(), len(fit.trials), marks[0]
 
 
 def compare(train, test, options):
@@ -247,7 +250,9 @@ def main():
     add("--perplexity", action="store_true", help="compare default fits by perplexity instead")
     add("--latency", action="store_true", help="time one recommendation instead")
     add("--most-factors", type=int, default=MOST_FACTORS)
-    add("--als", nargs=3, metavar=("REGULARIZATION", "ALPHA", "FACTORS"), help="its first trial")
+    add(
+        "--als", nargs="+", type=als_choice, help="REGULARIZATION,ALPHA,FACTORS in place of a climb"
+    )
     add("--budget", type=float)
     add("--save", metavar="FIT", help="keep retinue's fit")
     add("--cores", type=int, default=2)

@@ -28,6 +28,13 @@ class Table(NamedTuple):
         values = self.cells.data * np.repeat(factors, np.diff(self.cells.indptr))
         return Table(_refilled(self.cells, values), self.left * factors[:, None], self.right)
 
+    def weighted(self, weights: Vector) -> Table:
+        """Multiply each column by its weight."""
+        values = self.cells.data * weights[self.cells.indices]
+        return Table(
+            _refilled(self.cells, values), self.left, self.right @ sparse.diags_array(weights)
+        )
+
     def normalised(self) -> Table:
         """Scale each row to sum to one."""
         return self.scaled(1 / self.row_sums())
@@ -35,8 +42,12 @@ class Table(NamedTuple):
     def entries(self, rows: Vector, columns: Vector) -> Vector:
         """Return the entries at pairs of a row and a column."""
         values = np.array(_dense(self.cells[rows, columns]), float)
+        if sparse.issparse(self.right):  # it may have thousands of terms, but few in a column
+            picked = self.right.T.tocsr()[columns].tocoo()  # type: ignore[union-attr]
+            terms = self.left[rows[picked.row], picked.col] * picked.data
+            return values + np.bincount(picked.row, terms, len(values))
         for term in range(self.left.shape[1]):
-            values += self.left[rows, term] * _dense(self.right[term : term + 1])[0, columns]
+            values += self.left[rows, term] * self.right[term, columns]
         return values
 
     def rows(self, rows: Vector | slice) -> Vector:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from retinue.data.graph import Graph
 
 CORES = 2  # a budget is in seconds on this many
-_MOST_CHAINS = 100
-_MOST_SWEEPS = 180  # beyond which another chain is worth more
+_MOST_CHAINS = 120
+_MOST_SWEEPS = 70  # beyond which another chain is worth more
 _MOST_DRAWS = 4
 _MOST_LABELS = 120_000_000  # in all the draws of a fit; scoring holds about 12 bytes for each
 
@@ -51,7 +51,7 @@ class Costs(NamedTuple):
 
         Both pay less and less, so both grow with the square root of the work.
         """
-        sweeps = 10 * round(0.22 * sqrt(seconds / self.sweep))
+        sweeps = 10 * round(0.15 * sqrt(seconds / self.sweep))
         sweeps = max(min(sweeps, _MOST_SWEEPS), 20, given.get("num_warmup", 0) * 3 // 2)
         sweeps = given.get("num_sweeps", sweeps)
         draws = given.get("num_draws", _MOST_DRAWS)

@@ -65,7 +65,7 @@ def _parts(fit: Fit, reader: int, writer: int) -> tuple[Vector, Vector, Vector]:
     width = size // scorer.num_draws
     labels = np.stack([draw.labels[edges] for draw in fit.draws]).astype(int)
     draws, edge = np.nonzero(labels < width)
-    column = draws * width + labels[draws, edge]
+    column = draws * scorer.num_draws // len(labels) * width + labels[draws, edge]
     weight = np.ones(len(edge)) if data.weight is None else data.weight[edges][edge]
     used = np.bincount(column, weight, size)
 
@@ -92,7 +92,7 @@ def _reported_topics(fit: Fit) -> Vector:
         recurs = shared.max(axis=1).toarray() > _HELD * shared.sum(axis=1)
         nearest = np.where(recurs, shared.argmax(axis=1), OTHER_TOPICS)
         nearest[-1] = fit.num_topics
-        topics += [nearest[:width]] * len(chain.draws)
+        topics += [nearest[:width]] * (fit.scorer.num_draws // len(fit.chains))
     return np.concatenate(topics)
 
 

@@ -13,13 +13,15 @@ from retinue.scoring import Scorer
 
 _ROUNDS = 30
 _LEAST_PRIOR = 1e-6  # lets a follow take the popularity path, which has no alpha
+_LEAST_COUNT = 0.25  # that a chain's draws could show; a power must not inflate smaller ones
 
 
-def fold_in(scorer: Scorer, degrees: Vector, follows: Sequence[Vector]) -> Table:
+def fold_in(scorer: Scorer, degrees: Vector, follows: Sequence[Vector], power: float) -> Table:
     """Return theta, laid out as the scorer's, for new readers who follow some writers' codes.
 
     The topics stay as they are. A model's prior knows a reader only by their number of follows, so
     each newcomer takes the prior of the fitted reader whose entry in ``degrees`` is nearest.
+    ``power`` is that of the scorer's `Ranking`.
     """
     writers = np.unique(np.concatenate(follows))
     phi = scorer.phi(writers).cells.tocsc()
@@ -30,6 +32,7 @@ def fold_in(scorer: Scorer, degrees: Vector, follows: Sequence[Vector]) -> Table
         free = 1 - prior.sum()
         alpha = np.maximum(prior * scorer.num_draws * len(own) / max(free, 1e-6), _LEAST_PRIOR)
         counts = _expected_counts(phi[:, np.searchsorted(writers, own)], alpha, scorer.num_draws)
+        counts *= np.maximum(counts, _LEAST_COUNT) ** (power - 1)
         rows.append(sparse.csr_array(counts[None] * (free / counts.sum())))
     return Table(sparse.vstack(rows, "csr"), left, scorer.theta.right)
 

@@ -94,7 +94,7 @@ def recommend_new(
     everyone = np.arange(len(known))
     rows = np.repeat(everyone, [len(codes) for codes in barred])
     excluded = _marks(rows, np.concatenate(barred), (len(known), len(writers)))
-    theta = fold_in(fit.scorer, fit.problem.data.follows, known)
+    theta = fold_in(fit.scorer, fit.problem.data.follows, known, fit.ranking.power)
     names = np.fromiter(follows, object)
     return _table(fit.scorer.best(everyone, n, excluded, theta), names, writers)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,8 @@ from retinue.exporting import write_tables
 from retinue.inference.draws import Chain, Draw
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
-from retinue.models.model import Model, require_choice
+from retinue.models.model import Model, require_choice, require_number
+from retinue.ranking import Ranking
 from retinue.run import Problem, Run
 from retinue.scoring import Scorer
 
@@ -86,7 +87,7 @@ class Fit:
         exclude_seen: bool = True,
         exclude_self: bool | None = None,
     ) -> pd.DataFrame:
-        """Return the ``n`` most probable writers for one reader, several, or by default all.
+        """Return the ``n`` best writers for one reader, several, or by default all.
 
         Parameters
         ----------
@@ -101,7 +102,8 @@ class Fit:
 
         Returns
         -------
-        The columns ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r).
+        The columns ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r) under the
+        default `ranking`.
         """
         if follows is None:
             return recommending.recommend(self, readers, n, exclude_seen, exclude_self)
@@ -109,10 +111,25 @@ class Fit:
             raise InputError("Give either readers of the fit or a new reader's follows, not both.")
         return recommending.recommend_new(self, follows, n, exclude_seen, exclude_self)
 
+    def ranked(self, *, power: float = 1.0, novelty: float = 0.0) -> Fit:
+        """Return the same fit with another `ranking`. With no arguments, scores are p(w | r).
+
+        Parameters
+        ----------
+        power
+            From 0.1 to 1. Below 1, a reader's lesser topics and a topic's lesser writers gain.
+        novelty
+            From 0 to 1. Scores are divided by the writer's followers, raised to this.
+        """
+        require_number("power", power, 0.1, 1)
+        require_number("novelty", novelty, 0, 1)
+        chosen = {"ranking": {"power": float(power), "novelty": float(novelty)}}
+        return Fit(replace(self.run, search={**(self.run.search or {}), **chosen}))
+
     def explain(
         self, reader: Any, writer: Any, n: int | None = 10, *, by: str = "topic"
     ) -> pd.DataFrame:
-        """Split p(writer | reader) into its ``n`` largest parts, or all, and a row of the rest.
+        """Split a writer's score into its ``n`` largest parts, or all, and a row of the rest.
 
         Parameters
         ----------
@@ -200,7 +217,13 @@ class Fit:
         """What ``num_topics="auto"`` tried and how each did on held-out edges, or else None."""
         import pandas as pd
 
-        return pd.DataFrame(self.run.search["trials"]) if self.run.search else None
+        trials = (self.run.search or {}).get("trials")
+        return None if trials is None else pd.DataFrame(trials)
+
+    @property
+    def ranking(self) -> Ranking:
+        """How lists are ordered: by p(w | r), unless ``"auto"`` or `ranked` chose otherwise."""
+        return Ranking(**(self.run.search or {}).get("ranking", {}))
 
     @property
     def problem(self) -> Problem:
@@ -271,8 +294,8 @@ class Fit:
 
     @cached_property
     def scorer(self) -> Scorer:
-        """p(w | r) for batches of readers."""
-        return Scorer(self.problem.predictive(draw).mixture() for draw in self.draws)
+        """The scores of batches of readers."""
+        return Scorer(self.ranking.mixtures(self.problem, self.chains))
 
     @cached_property
     def exclusions(self) -> recommending.Exclusions:

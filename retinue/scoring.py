@@ -214,11 +214,20 @@ def pair_probabilities(theta: Table, phi: Table, readers: Vector, writers: Vecto
         ]
     )
     reader_smoothing = (theta.left[readers] * (by_writer @ theta.right.T)[writers]).sum(axis=1)
-    loading = theta.cells @ phi.left + theta.left @ (theta.right @ phi.left)
-    writer_smoothing = Table(
-        sparse.csr_array((len(loading), by_writer.shape[0])), loading, phi.right
-    )
-    return counted + reader_smoothing + writer_smoothing.entries(readers, writers)
+    return counted + reader_smoothing + _through_smoothing(theta, phi, readers, writers)
+
+
+def _through_smoothing(theta: Table, phi: Table, readers: Vector, writers: Vector) -> Vector:
+    """Return the entries of theta @ phi.left @ phi.right, a term of the smoothing at a time."""
+    picked, values = sparse.csr_array(phi.right[:, writers]), np.zeros(len(readers))
+    for by_topic, (start, end) in zip(phi.left.T, pairwise(picked.indptr), strict=True):
+        pairs = picked.indices[start:end]
+        own = readers[pairs]
+        few = len(own) < theta.cells.shape[0]
+        counted = theta.cells[own] @ by_topic if few else (theta.cells @ by_topic)[own]
+        smoothed = theta.left[own] @ (theta.right @ by_topic)
+        values[pairs] += (counted + smoothed) * picked.data[start:end]
+    return values
 
 
 def _spans(num_writers: int) -> list[slice]:

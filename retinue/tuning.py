@@ -6,6 +6,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from heapq import nlargest
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,11 +25,18 @@ from retinue.models.errors import InputError
 from retinue.models.model import Model, require_number
 from retinue.models.names import DEFAULT, model_named
 from retinue.models.polya import Polya
+from retinue.ranking import Ranking
+from retinue.recommending import Exclusions
 from retinue.result import Fit
+from retinue.scoring import Scorer
 
 LIST_LENGTH = 20
 _SEARCH, _FINAL = 0.5, 0.45  # shares of the budget
-_TRIALS = 7  # that the search should be able to afford
+_TRIALS = 8  # that the search should be able to afford
+_MOST_CHAINS = 8  # of a trial
+_POOLED = 2  # trials whose chains judge the rankings
+_USUAL = Ranking(0.7)  # which judges the other settings
+_RANKINGS = (_USUAL, Ranking(0.7, 0.1), Ranking(0.5), Ranking(0.5, 0.1), Ranking())
 _MOST_READERS = 6_000  # whose lists judge a trial
 _FEWEST_HELD_OUT = 30  # edges; fewer cannot tell settings apart
 _PLAN = ("num_chains", "num_sweeps", "num_warmup", "num_draws")
@@ -39,7 +49,7 @@ Choice = dict[str, Any]
 def fit_auto(
     graph: Graph, model: str | Model | None, budget: float | None = None, **given: Any
 ) -> Fit:
-    """Climb to the best ``num_topics`` and ``lambda1`` by recall@20 on a tenth of the edges.
+    """Choose ``num_topics``, ``lambda1`` and the ranking by recall@20 on a tenth of the edges.
 
     ``given`` holds the other arguments of `retinue.fit`, which are kept. ``budget`` is in seconds
     on two cores, counted by `Costs`. A fit that is resumed keeps the choice that it made.
@@ -71,7 +81,7 @@ def fit_auto(
         require_writable(final["checkpoint"])
         with suppress(InputError):  # there is none, or it is of something else
             found = read_run(final["checkpoint"], own)
-            if found.search and found.search["request"] == request and found.problem.graph == graph:
+            if (found.search or {}).get("request") == request and found.problem.graph == graph:
                 record = found.search
     if record is None:
         popular = isinstance(made, Polya) and made.name == "polya-w" and made.exact
@@ -86,13 +96,15 @@ def fit_auto(
 
         search = _Search(graph, sample, say, dense, _SEARCH * CORES * budget, running.get("cores"))
         try:
-            chosen = search.run(start, shape, seed)
+            chosen, ranking = search.run(start, shape, seed)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Stopped while choosing settings: nothing is kept.") from None
         costs = Costs(graph.num_edges, chosen["num_topics"], dense)
         chosen = chosen | costs.plan(_FINAL * CORES * budget, plan)
         record = {"request": request, "budget": budget, "trials": search.trials, "chosen": chosen}
-    say(f"Fitting all {graph.num_edges:,} edges with {_shown(record['chosen'])}.")
+        record["ranking"] = ranking._asdict()
+    shown = _shown(record["chosen"] | record.get("ranking", {}))
+    say(f"Fitting all {graph.num_edges:,} edges with {shown}.")
     return fit(graph, model, search=record, **record["chosen"], **running, **final, **given)
 
 
@@ -108,22 +120,33 @@ class _Search:
     cores: int | None
     trials: list[dict[str, Any]] = field(default_factory=list)
 
-    def run(self, start: Choice, shape: dict[str, int], seed: int) -> Choice:
+    def run(self, start: Choice, shape: dict[str, int], seed: int) -> tuple[Choice, Ranking]:
         """Return the best choice found. Trials have the chains of ``shape``, but fewer of them."""
         split = validation(self.graph, seed)
         if split is None:
             self.say("The graph is too small to compare settings on held-out edges.")
-            return start
+            return start, _USUAL
         train, held_out, readers = split
         costs = Costs(train.num_edges, start["num_topics"], self.dense)
         affordable = self.seconds / _TRIALS / costs.of(shape | {"num_chains": 1})
-        shape = shape | {"num_chains": 4 if affordable >= 3 else 2}
+        shape = shape | {"num_chains": CORES * max(1, int(min(affordable, _MOST_CHAINS) / CORES))}
+        draws = _POOLED * shape["num_chains"] * shape["num_draws"]
+        self.seconds -= len(_RANKINGS) * draws * costs.draw
         if 2 * costs.of(shape) > self.seconds:
             self.say("The budget is too small to compare settings on held-out edges.")
-            return start
+            return start, _USUAL
         self.say(f"Trying settings on {len(held_out.reader):,} held-out edges, {_shown(shape)}:")
 
-        most = min(MAX_TOPICS, train.num_edges // 10)
+        most, excluded = min(MAX_TOPICS, train.num_edges // 10), Exclusions(train).table()
+        leaders: list[tuple[float, Fit]] = []
+
+        def recall(fits: list[Fit], choice: Choice, ranking: Ranking) -> float:
+            scorer = Scorer(pair for f in fits for pair in ranking.mixtures(f.problem, f.chains))
+            lists = scorer.best(readers, LIST_LENGTH, excluded, cores=self.cores)
+            scores = ranking._asdict() | held_out.ranking_scores(lists, LIST_LENGTH)
+            self.trials.append(choice | {"num_chains": len(fits) * shape["num_chains"]} | scores)
+            self.say(f"  {_shown(choice | scores)}")
+            return float(scores[f"recall@{LIST_LENGTH}"])
 
         def judge(choice: Choice) -> float:
             cost = costs._replace(num_topics=choice["num_topics"]).of(shape)
@@ -131,16 +154,17 @@ class _Search:
                 return -1
             self.seconds -= cost
             trial = self.sample(train, **choice, **shape)
-            lists = trial.scorer.best(
-                readers, LIST_LENGTH, trial.exclusions.table(), cores=self.cores
-            )
-            scores = held_out.ranking_scores(lists, LIST_LENGTH)
-            self.trials.append(choice | {"num_chains": shape["num_chains"]} | scores)
-            self.say(f"  {_shown(choice | scores)}")
-            return scores[f"recall@{LIST_LENGTH}"]
+            score = recall([trial], choice, _USUAL)
+            leaders[:] = nlargest(_POOLED, [*leaders, (score, trial)], key=itemgetter(0))
+            return score
 
         # A move of both keeps the prior's strength, lambda1 N / K, whose best value varies least.
-        return climb(start, [list(start)] + [["lambda1"]] * ("lambda1" in start), judge)
+        chosen = climb(start, [list(start)] + [["lambda1"]] * ("lambda1" in start), judge)
+        if not leaders:
+            return chosen, _USUAL
+        # The best ranking shifts with the number of chains, so it is judged on many.
+        self.say("Trying rankings on the chains of the best trials together:")
+        return chosen, max(_RANKINGS, key=partial(recall, [trial for _, trial in leaders], {}))
 
 
 def climb(start: Choice, moves: list[list[str]], judge: Callable[[Choice], float]) -> Choice:
