@@ -144,7 +144,7 @@ def run_baseline(name, train, readers, options):
 
     chosen, before = start, None
     if name == "als" and options.als:
-        chosen, moves = max(options.als, key=judge), []
+        chosen, moves = max(options.als, key=judge) if options.als[1:] else options.als[0], []
     while moves and chosen != before:  # the best value of one setting shifts with the others
         chosen, before = climb(chosen, moves, judge), chosen
     tuned = time.perf_counter()

@@ -35,13 +35,18 @@ class Ranking(NamedTuple):
     power: float = 1.0
     novelty: float = 0.0
 
+    @property
+    def plain(self) -> bool:
+        """Whether the score is p(w | r)."""
+        return self == Ranking()
+
     def mixtures(self, problem: Problem, chains: Sequence[Chain]) -> Iterator[tuple[Table, Table]]:
         """Yield the pairs of tables whose mean product is the score: a draw's, or a chain's."""
         weights = np.maximum(problem.data.followers, 1) ** -self.novelty
         for chain in chains:
             draws = [problem.predictive(draw) for draw in chain.draws]
-            plain = (draw.mixture() for draw in draws)
-            for theta, phi in plain if self.power == 1 else [self._flattened(draws)]:
+            each = (draw.mixture() for draw in draws)
+            for theta, phi in each if self.power == 1 else [self._flattened(draws)]:
                 yield theta, phi.weighted(weights) if self.novelty else phi
 
     def _flattened(self, draws: list[Predictive]) -> tuple[Table, Table]:

@@ -111,8 +111,8 @@ class Fit:
             raise InputError("Give either readers of the fit or a new reader's follows, not both.")
         return recommending.recommend_new(self, follows, n, exclude_seen, exclude_self)
 
-    def ranked(self, *, power: float = 1.0, novelty: float = 0.0) -> Fit:
-        """Return the same fit with another `ranking`. With no arguments, scores are p(w | r).
+    def ranked(self, *, power: float | None = None, novelty: float | None = None) -> Fit:
+        """Return the same fit with another `ranking`. Power 1 and novelty 0 give p(w | r).
 
         Parameters
         ----------
@@ -123,8 +123,9 @@ class Fit:
         """
         require_number("power", power, 0.1, 1)
         require_number("novelty", novelty, 0, 1)
-        chosen = {"ranking": {"power": float(power), "novelty": float(novelty)}}
-        return Fit(replace(self.run, search={**(self.run.search or {}), **chosen}))
+        given = {"power": power, "novelty": novelty}
+        chosen = self.ranking._asdict() | {k: float(v) for k, v in given.items() if v is not None}
+        return Fit(replace(self.run, search={**(self.run.search or {}), "ranking": chosen}))
 
     def explain(
         self, reader: Any, writer: Any, n: int | None = 10, *, by: str = "topic"

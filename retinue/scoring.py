@@ -1,4 +1,4 @@
-"""p(w | r), averaged over draws, and each reader's best writers.
+"""Scores, averaged over draws, and each reader's best writers.
 
 The mean of several products theta @ phi is one product, with all the draws' topics side by side.
 No sum here goes through BLAS, whose order of addition depends on the size of the batch: a reader's
@@ -61,7 +61,7 @@ class Scorer:
     Attributes
     ----------
     theta
-        Shape (readers, the topics of all draws). Rows sum to one.
+        Shape (readers, the topics of all draws). For p(w | r), rows sum to one.
     num_draws
         How many products there are.
     """
@@ -107,7 +107,7 @@ class Scorer:
         )
 
     def scores(self, readers: Vector) -> Vector:
-        """Return p(w | r) for some readers and every writer."""
+        """Return the scores of some readers and every writer."""
         profile = self._profile(self.theta, readers)
         return np.hstack([block.scores(*profile) for block in self._blocks])[:, self._place]
 

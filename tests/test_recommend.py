@@ -46,7 +46,9 @@ def unsampled(graph, name="polya-w", num_topics=3, **chosen):
         for sweep in (1, 2, 3):
             learned = {key: np.array(getattr(problem.prior, key), float) for key in model.learned}
             learned = {key: v * rng.uniform(0.5, 2, v.shape) for key, v in learned.items()}
-            draws.append(Draw(sweep, model.start(rng, problem.data, problem.prior), learned))
+            labels = model.start(rng, problem.data, problem.prior)
+            random = rng.integers(num_topics, size=len(labels), dtype=labels.dtype)
+            draws.append(Draw(sweep, np.where(labels < num_topics, random, labels), learned))
         sizes = np.bincount(draws[-1].labels, minlength=num_topics + 1)
         chains.append(Chain(draws[-1], tuple(draws), {"sizes": sizes[None]}))
     return retinue.Fit(Run(problem, 0, Schedule(3, 0, 3), np.zeros((0, 2), int), tuple(chains)))
@@ -84,6 +86,55 @@ def test_every_model_scores_explains_and_takes_newcomers(small, name, rule, monk
     assert newcomer["score"].sum() == pytest.approx(1, rel=1e-4)
 
 
+@pytest.mark.parametrize(("power", "novelty"), [(0.5, 0), (0.7, 0.3)])
+def test_a_ranking_follows_its_formula(small, power, novelty):
+    fit = unsampled(small, num_topics=6, alpha=0.5)
+    followers, follows = np.bincount(small.writer), np.bincount(small.reader)[:, None]
+    strength = 0.1 * small.num_edges / 6
+    popularity = strength * (followers + 1) / (followers + 1).sum()
+    expected = 0
+    for chain in fit.chains:
+        n_rk, n_kw = np.zeros((30, 6)), np.zeros((6, small.num_writers))
+        for draw in chain.draws:
+            np.add.at(n_rk, (small.reader, draw.labels), 1 / 3)
+            np.add.at(n_kw, (draw.labels, small.writer), 1 / 3)
+        shares = n_rk**power / (n_rk**power).sum(axis=1, keepdims=True)
+        theta = (follows * shares + 0.01 * 0.5) / (follows + 6 * 0.5)
+        phi = (n_kw**power + 0.01 * popularity) / (n_kw.sum(axis=1, keepdims=True) + strength)
+        expected += theta @ phi / followers**novelty / 2
+    scores = fit.ranked(power=power, novelty=novelty).scorer.scores(np.arange(30))
+    np.testing.assert_allclose(scores, expected, rtol=2e-5)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_model_can_be_ranked(small, name, monkeypatch):
+    monkeypatch.setattr(scoring, "_FIRST_BLOCK", 6)
+    chosen = {"path_share": 0.2} if name.startswith("2path") else {}
+    plain = unsampled(small, name, **chosen | ({"popular_cut": 10} if name == "f2step" else {}))
+    novel = plain.ranked(novelty=0.5).scorer.scores(np.arange(30))
+    np.testing.assert_allclose(novel, dense_scores(plain) / np.bincount(small.writer) ** 0.5, 2e-5)
+
+    fit = plain.ranked(power=0.5, novelty=0.1)
+    table = fit.recommend(n=4, exclude_self=False)
+    allowed = np.where(followed(small).toarray(), 0, fit.scorer.scores(np.arange(30)))
+    np.testing.assert_array_equal(table["score"], -np.sort(-allowed)[:, :4].ravel())
+    reader, _, writer, score = next(table.itertuples(index=False))
+    for by in ("topic", "follow"):
+        assert fit.explain(reader, writer, by=by)["score"].sum() == pytest.approx(score, rel=2e-5)
+    assert (fit.recommend(follows=[0, 1, 5])["score"] > 0).all()
+
+
+def test_a_ranking_is_saved_and_changes_no_probability(planted, fit, tmp_path):
+    fit.ranked(power=0.5, novelty=0.2).save(tmp_path / "ranked.fit")
+    again = retinue.load(tmp_path / "ranked.fit")
+    assert (again.ranking, again.trials, fit.ranking) == ((0.5, 0.2), None, (1, 0))
+    assert pairs(again.recommend()) != pairs(fit.recommend())
+    assert again.ranked(power=1).ranking == (1, 0.2)
+    pd.testing.assert_frame_equal(again.ranked(power=1, novelty=0).recommend(), fit.recommend())
+    test = planted.graph.to_frame().assign(reader=lambda edges: (edges["reader"] + 1) % 400)[:500]
+    assert again.evaluate(test)["perplexity"] == fit.evaluate(test)["perplexity"]
+
+
 @settings(max_examples=15)
 @given(first=st.integers(1, 200), n=st.integers(1, 700), cells=st.integers(50, 5000))
 def test_pruned_lists_are_those_of_a_full_sort(fit, first, n, cells):
@@ -112,7 +163,9 @@ def test_blocks_that_cannot_enter_a_list_are_skipped(fit, monkeypatch):
     assert sum(scored) < 400 * fit.graph.num_writers / 2
 
 
-def test_scores_are_identical_alone_and_in_a_batch(fit):
+@pytest.mark.parametrize("power", [1, 0.6])
+def test_scores_are_identical_alone_and_in_a_batch(fit, power):
+    fit = fit.ranked(power=power)
     everyone = fit.recommend()
     for readers in (7, [399, 0, 256]):
         rows = everyone.set_index("reader").loc[np.atleast_1d(readers)].reset_index()
@@ -181,7 +234,9 @@ def test_the_option_excludes_ones_own_number(fit):
     assert (3, 3) not in pairs(fit.recommend(3, 1000, exclude_seen=False, exclude_self=True))
 
 
-def test_a_newcomer_with_a_readers_follows_gets_much_the_same_list(fit):
+@pytest.mark.parametrize("power", [1, 0.7])
+def test_a_newcomer_with_a_readers_follows_gets_much_the_same_list(fit, power):
+    fit = fit.ranked(power=power)
     follows = {reader: fit.graph.writer[fit.graph.reader == reader] for reader in range(30)}
     together = fit.recommend(follows=follows, n=10)
     assert len(pairs(together) & pairs(fit.recommend(range(30), 10))) > 0.8 * 300
@@ -195,7 +250,9 @@ def test_unknown_follows_are_reported(fit):
     pd.testing.assert_frame_equal(table, fit.recommend(follows=1))
 
 
-def test_explanations_name_the_writers_own_topic(planted, fit):
+@pytest.mark.parametrize("power", [1, 0.7])
+def test_explanations_name_the_writers_own_topic(planted, fit, power):
+    fit = fit.ranked(power=power)
     table = fit.recommend(range(20), 1)
     for reader, _, writer, score in table[~planted.celebrity[table.writer]].itertuples(index=False):
         topics = fit.explain(reader, writer)
@@ -242,6 +299,8 @@ def test_similar_writers_and_readers_share_their_topics(planted, fit):
         (lambda fit: fit.explain(1, "nobody"), "no writer 'nobody'"),
         (lambda fit: fit.explain(1, 2, by="luck"), "by must be"),
         (lambda fit: fit.similar(1, side="both"), "side must be"),
+        (lambda fit: fit.ranked(power=0), "power must be"),
+        (lambda fit: fit.ranked(novelty="much"), "novelty must be"),
     ],
 )
 def test_mistakes(fit, call, message):
@@ -261,6 +320,9 @@ def test_commands_print_what_python_returns(fit, saved, command):
     assert column("writer", "recommend", saved, "--follows", 1, 2) == expected
     assert "'x'" in command("recommend", saved, "--follows", 1, "x")[2]
     assert command("recommend", saved, 1, "--all")[0] == 2
+    expected = fit.ranked(power=0.5, novelty=1).recommend(1)["writer"].tolist()
+    assert column("writer", "recommend", saved, 1, "--power", 0.5, "--novelty", 1) == expected
+    assert command("explain", saved, 1, 2, "--power", 0.5)[1].startswith("score(2 | 1) = ")
     expected = fit.similar(4, side="readers")["similar"].tolist()
     assert column("similar", "similar", saved, 4, "--side", "readers") == expected
 

@@ -26,8 +26,10 @@ def never(*arguments):
 
 
 def test_the_best_trial_is_fitted_to_all_the_edges(graph, fit):
-    best = fit.trials.loc[fit.trials["recall@20"].idxmax()]
-    assert len(fit.trials) > 1
+    fits, rankings = (part for _, part in fit.trials.groupby(fit.trials["num_topics"].isna()))
+    best, ranking = (part.loc[part["recall@20"].idxmax()] for part in (fits, rankings))
+    assert min(fits["recall@20"].nunique(), rankings["recall@20"].nunique()) > 1
+    assert fit.ranking == (ranking["power"], ranking["novelty"])
     assert (fit.num_topics, fit.settings["lambda1"]) == (best["num_topics"], best["lambda1"])
     assert (fit.settings["num_sweeps"], len(fit.chains), fit.graph) == (20, 2, graph)
 

@@ -10,6 +10,7 @@ from retinue.cli.corpora import (
     read_test_edges,
 )
 from retinue.cli.output import print_values
+from retinue.cli.recommend import add_ranking_options
 from retinue.data.options import add_reading_options
 from retinue.models.errors import InputError
 
@@ -21,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("-n", type=int, default=20, help="the length of each list (default: 20)")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    add_ranking_options(parser)
     add_reading_options(parser)
     add_link_options(parser)
 
@@ -28,6 +30,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     fit = retinue.load(options.fit)
     if not isinstance(fit, retinue.Fit):
+        if (options.power, options.novelty) != (None, None):
+            raise InputError("--power and --novelty are for a fit of a graph. Leave them out.")
         if options.test is None:
             scores = fit.evaluate(links=options.links)
         else:
@@ -38,5 +42,6 @@ def run(options: Namespace) -> None:
             f"{options.fit} is a fit of a graph. Give TEST, its held-out edges, alone."
         )
     else:
+        fit = fit.ranked(power=options.power, novelty=options.novelty)
         scores = fit.evaluate(read_test_edges(fit.graph, options), options.n)
     print_values(scores.to_dict(), options.json)

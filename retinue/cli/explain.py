@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
 from retinue.cli.output import print_json, printable
-from retinue.cli.recommend import load_graph_fit
+from retinue.cli.recommend import add_ranking_options, load_graph_fit
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,10 +14,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("writer", metavar="WRITER")
     add("-n", type=int, default=5, help="topics and follows to show (default: 5)")
     add("--json", action="store_true", help="print JSON")
+    add_ranking_options(parser)
 
 
 def run(options: Namespace) -> None:
-    fit = load_graph_fit(options.fit)
+    fit = load_graph_fit(options.fit).ranked(power=options.power, novelty=options.novelty)
     topics, follows = (
         fit.explain(options.reader, options.writer, options.n, by=by).to_dict("records")
         for by in ("topic", "follow")
@@ -29,7 +30,8 @@ def run(options: Namespace) -> None:
     leading = fit.topics(3).groupby("topic")["writer"].agg(_names)
     names = {topic: f"topic {topic} ({writers})" for topic, writers in leading.items()}
     names |= {-1: "other topics, and those that do not recur", fit.num_topics: "popularity"}
-    print(f"p({printable(options.writer)} | {printable(options.reader)}) = {score:.4g}\n\nBy topic")
+    pair = f"{printable(options.writer)} | {printable(options.reader)}"
+    print(f"{'p' if fit.ranking.plain else 'score'}({pair}) = {score:.4g}\n\nBy topic")
     for row in topics:
         through = f", through {_names(row['follows'])}" if row["follows"] else ""
         print(f"{row['share']:7.1%}  {names.get(row['topic'], 'an empty topic')}{through}")

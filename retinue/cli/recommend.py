@@ -29,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="leave out the writer with the reader's own id "
         "(default: if readers and writers are the same accounts)",
     )
+    add_ranking_options(parser)
     add("-o", "--output", metavar="OUT.csv")
 
 
@@ -36,7 +37,7 @@ def run(options: Namespace) -> None:
     if options.all + bool(options.readers) + bool(options.follows) != 1:
         raise InputError("Name one or more readers, or else pass --all, or else --follows.")
     require_result(options.output, options.fit)
-    fit = load_graph_fit(options.fit)
+    fit = load_graph_fit(options.fit).ranked(power=options.power, novelty=options.novelty)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         table = fit.recommend(
             options.readers or None,
@@ -48,6 +49,12 @@ def run(options: Namespace) -> None:
     for warning in caught:
         tell(warning.message)
     print_table(table, options.output)
+
+
+def add_ranking_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--power", type=float, help="below 1, lesser topics and writers gain (default: the fit's)")
+    add("--novelty", type=float, help="above 0, less followed writers gain (default: the fit's)")
 
 
 def load_graph_fit(path: str) -> retinue.Fit:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -62,26 +61,19 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
     pairs = held_out.reader[edges], held_out.writer[edges]
     most = max(_FEWEST_READERS, int(_MOST_SCORES / graph.num_writers))
     rankers = np.sort(rng.permutation(held_out.rankers)[:most])
-    chances: list[Vector] = []
 
-    def mixtures() -> Iterator[tuple[Table, Table]]:
-        """Build each draw's tables once, for the perplexity and the scorer both."""
-        for draw in fit.draws:
-            mixture = fit.problem.predictive(draw).mixture()
-            chances.append(pair_probabilities(*mixture, *pairs))
-            yield mixture
-
-    def ranking(mixtures: Iterable[tuple[Table, Table]]) -> dict[str, float]:
-        best = Scorer(mixtures).best(rankers, LIST_LENGTH, fit.exclusions.table())
+    def ranking(scorer: Scorer) -> dict[str, float]:
+        best = scorer.best(rankers, LIST_LENGTH, fit.exclusions.table())
         return held_out.ranking_scores(best, LIST_LENGTH)
 
-    ours, baseline = ranking(mixtures()), popularity(graph.num_readers, fit.problem.data.followers)
+    chances = [pair_probabilities(*fit.problem.predictive(d).mixture(), *pairs) for d in fit.draws]
+    ours, baseline = ranking(fit.scorer), popularity(graph.num_readers, fit.problem.data.followers)
     by_chain = np.reshape(chances, (len(fit.chains), -1, len(edges))).mean(axis=1)
     rows = {
         "fit": {"perplexity": perplexity(by_chain.mean(axis=0)), **ours},
         "popularity": {
             "perplexity": perplexity(pair_probabilities(*baseline, *pairs)),
-            **ranking([baseline]),
+            **ranking(Scorer([baseline])),
         },
     }
     counts = held_out.counts() | {"rankers": len(held_out.rankers)}
