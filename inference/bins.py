@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -47,13 +48,19 @@ class Binned(NamedTuple):
         """Return the label at which the running sum of the weights passes ``target``."""
         bins = len(self.sums)
 
-        def across(index: Array) -> list[Array]:
-            run = read(self.sums, index, CHUNK)
-            return [run[i] for i in range(CHUNK)]
-
-        def down(index: Array) -> list[Array]:
-            run = read(self.weights, index, (CHUNK - 1) * bins + 1)
+        def down(label: Array) -> list[Array]:
+            run = read(self.weights, label, (CHUNK - 1) * bins + 1)
             return [run[i * bins] for i in range(CHUNK)]
 
-        chosen, left = search(across, u32(0), bins, 1, target)
-        return search(down, chosen, len(self.weights), bins, left)[0]
+        return locate(self.sums, down, len(self.weights), target)
+
+
+def locate(sums: Array, down: Callable[[Array], list[Array]], width: int, target: Array) -> Array:
+    """Search the bins' sums and then one bin, of which ``down`` lists a chunk from a label on."""
+
+    def across(index: Array) -> list[Array]:
+        run = read(sums, index, CHUNK)
+        return [run[i] for i in range(CHUNK)]
+
+    chosen, left = search(across, u32(0), len(sums), 1, target)
+    return search(down, chosen, width, len(sums), left)[0]

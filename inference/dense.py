@@ -41,6 +41,7 @@ def resample(conditional: Conditional, stretch: Stretch, work: Work) -> Work:
     def visit(edge: Array, work: Work) -> Work:
         address, amount = get(stretch.layout.address, edge), stretch.amount(edge)
         old, end = stretch.locate(edge, work)
+        held = lists.List(work.words, address, end)
 
         def unpack(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             place, row, here = state
@@ -73,8 +74,7 @@ def resample(conditional: Conditional, stretch: Stretch, work: Work) -> Work:
         def leave() -> tuple[Array, Array, Array, Array]:
             new = others.locate(beyond)
             new = jnp.where(new < num_labels, new, old)  # only rounding leads past the labels
-            there = lists.find(work.words, address, end, new)
-            return new, there, amount, get(weights, new) / stay
+            return new, held.find(new), amount, get(weights, new) / stay
 
         new, there, moved, gain = lax.cond(
             beyond < 0, lambda: (old, here, i32(0), f32(1)), native(leave)
@@ -85,7 +85,7 @@ def resample(conditional: Conditional, stretch: Stretch, work: Work) -> Work:
 
         return Work(
             put(work.labels, edge, new),
-            lists.transfer(work.words, address, end, here, there, new, moved),
+            held.transfer(here, there, new, moved),
             shift(work.totals),
             shift(work.mine),
             work.gain.times(gain),

@@ -12,6 +12,7 @@ writers point to the empty list at address 0.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -23,18 +24,24 @@ from retinue.inference.native import (
     for_each,
     get,
     i32,
+    look_up,
     native,
     padded,
     peek,
     put,
     read,
+    repeat_while,
     round_up,
+    search,
+    total,
     u32,
 )
 from retinue.models.counts import Data, Vector, starts
 
 CHUNK = 4  # entries read at a time: with the header, most lists fit in the first chunk
 NO_LABEL = 2**30
+
+Excess = Callable[[Array], Array]  # writer(n_kw) - writer(0), from a stored count
 
 
 class Shelves(NamedTuple):
@@ -46,12 +53,12 @@ class Shelves(NamedTuple):
     num_lists: Array
 
 
-def plan(data: Data, place: Vector) -> tuple[Shelves, Vector, int]:
+def plan(data: Data, place: Vector, in_row: Vector) -> tuple[Shelves, Vector, int]:
     """Return the shelves, the address of each writer's list, and the number of words in all.
 
-    ``place`` says where the kernel keeps each edge.
+    ``place`` says where the kernel keeps each edge. Writers ``in_row`` get no list.
     """
-    listed = data.followers > 1
+    listed = (data.followers > 1) & ~in_row
     degree = data.followers[listed]
     room = 2 * CHUNK * (np.minimum(degree, data.num_topics + 1) // CHUNK + 1)
     bounds = 2 * CHUNK + starts(room)
@@ -104,35 +111,86 @@ def entries(words: Array, place: Array, number: int) -> list[tuple[Array, Array]
     return [(run[2 * i], run[2 * i + 1].astype(i32)) for i in range(number)]
 
 
-def find(words: Array, address: Array, end: Array, label: Array) -> Array:
-    """Return the place of ``label`` in a list, or ``end`` if it is not there."""
-    return lax.while_loop(
-        lambda place: (place < end) & (get(words, place) != label),
-        lambda place: place + 2,
-        address + 2,
-    )
+class List(NamedTuple):
+    """One writer's list, which stops short of ``end``.
 
+    A label's *listed part* is its entry in ``weights`` times the ``excess`` of its count.
+    """
 
-def transfer(
-    words: Array, address: Array, end: Array, here: Array, there: Array, label: Array, amount: Array
-) -> Array:
-    """Move ``amount`` from the entry at ``here`` to ``label``, whose place `find` gave."""
+    words: Array
+    address: Array
+    end: Array
 
-    def close_gap(words: Array) -> Array:
-        last_label, last_count = peek((words, end - 2), (words, end - 1))
-        words = put(put(words, here, last_label), here + 1, last_count)
-        return put(put(words, end - 2, NO_LABEL), end - 1, 0)
+    def survey(self, weights: Array, excess: Excess, old: Array, path: Array) -> tuple[Array, ...]:
+        """Return the sum of the listed parts but ``old``'s, its place, and the count of ``path``.
 
-    def move(words: Array) -> Array:
-        left, present = peek((words, here + 1), (words, there + 1))
-        new, left = there == end, left - amount.astype(u32)
-        emptied = left == 0
-        place = jnp.where(new & emptied, here, there)
-        words = put(put(words, here + 1, left), place, label)
-        words = put(words, place + 1, jnp.where(new, 0, present) + amount.astype(u32))
-        words = lax.cond(emptied & ~new, close_gap, lambda words: words, words)
-        return put(
-            words, address, end - address - 2 + 2 * new.astype(u32) - 2 * emptied.astype(u32)
+        The weight of ``path`` must be 0.
+        """
+
+        def scan(place: Array, number: int, here: Array, on_path: Array) -> tuple[Array, ...]:
+            terms = []
+            for index, (label, count) in enumerate(entries(self.words, place, number)):
+                # The old label is masked, not subtracted later, as its term can dwarf the rest.
+                terms.append(look_up(weights, jnp.where(label == old, path, label)) * excess(count))
+                here = jnp.where(label == old, place + 2 * index, here)
+                on_path = jnp.where(label == path, count, on_path)
+            return total(terms), here, on_path
+
+        def scan_on(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            place, listed, *found = state
+            more, *found = scan(place, CHUNK, *found)
+            return place + 2 * CHUNK, listed + more, *found
+
+        head = scan(self.address + 2, CHUNK - 1, self.address, i32(0))
+        start: tuple[Array, ...] = self.address + 2 * CHUNK, *head
+        return repeat_while(lambda state: state[0] < self.end, scan_on, start)[1:]
+
+    def pick(
+        self, weights: Array, excess: Excess, old: Array, target: Array
+    ) -> tuple[Array, Array]:
+        """Return the label, and its place, where the sum of the listed parts passes ``target``.
+
+        The weight of ``old`` must be 0.
+        """
+
+        def chunk(place: Array) -> list[Array]:
+            pairs = entries(self.words, place, CHUNK)
+            return [look_up(weights, label) * excess(count) for label, count in pairs]
+
+        there = jnp.minimum(search(chunk, self.address + 2, self.end, 2, target)[0], self.end - 2)
+        return get(self.words, there), there
+
+    def find(self, label: Array) -> Array:
+        """Return the place of ``label``, or ``end`` if it is not there."""
+        return lax.while_loop(
+            lambda place: (place < self.end) & (get(self.words, place) != label),
+            lambda place: place + 2,
+            self.address + 2,
         )
 
-    return lax.cond((address > 0) & (here != there), native(move), lambda words: words, words)
+    def count_at(self, place: Array) -> Array:
+        """Return the count at a place that `find` gave."""
+        return jnp.where(place < self.end, get(self.words, place + 1), 0).astype(i32)
+
+    def transfer(self, here: Array, there: Array, label: Array, amount: Array) -> Array:
+        """Return all the words, with ``amount`` moved from ``here`` to ``label`` at ``there``."""
+        words, address, end = self
+
+        def close_gap(words: Array) -> Array:
+            last_label, last_count = peek((words, end - 2), (words, end - 1))
+            words = put(put(words, here, last_label), here + 1, last_count)
+            return put(put(words, end - 2, NO_LABEL), end - 1, 0)
+
+        def move(words: Array) -> Array:
+            left, present = peek((words, here + 1), (words, there + 1))
+            new, left = there == end, left - amount.astype(u32)
+            emptied = left == 0
+            place = jnp.where(new & emptied, here, there)
+            words = put(put(words, here + 1, left), place, label)
+            words = put(words, place + 1, jnp.where(new, 0, present) + amount.astype(u32))
+            words = lax.cond(emptied & ~new, close_gap, lambda words: words, words)
+            return put(
+                words, address, end - address - 2 + 2 * new.astype(u32) - 2 * emptied.astype(u32)
+            )
+
+        return lax.cond((address > 0) & (here != there), native(move), lambda words: words, words)

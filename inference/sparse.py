@@ -13,23 +13,22 @@ old label, popularity path, listed, smoothing, background. Most edges land on th
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from retinue.inference import lists
+from retinue.inference import lists, rows
 from retinue.inference.bins import Binned
 from retinue.inference.native import (
     f32,
     get,
-    look_up,
     native,
     peek,
     put,
     repeat_while,
-    search,
-    total,
     u32,
 )
 from retinue.inference.stretch import Product, Stretch, Work
@@ -58,13 +57,24 @@ def resample(factors: Factors, stretch: Stretch, work: Work) -> Work:
 def resample_cached(factors: Factors, stretch: Stretch, work: Work) -> tuple[Work, Caches]:
     """As `resample`, also returning the running sums, which `fresh_caches` should reproduce."""
 
-    def turn(state: tuple[Mover, Work, Caches]) -> tuple[Mover, Work, Caches]:
-        work, caches = move(factors, stretch, *state)
-        return seek(factors, stretch, state[0].edge + 1, work, caches), work, caches
+    def run(part: Stretch, work: Work, caches: Caches) -> tuple[Work, Caches]:
+        def turn(state: tuple[Mover, Work, Caches]) -> tuple[Mover, Work, Caches]:
+            work, caches = move(factors, part, *state)
+            return seek(factors, part, state[0].edge + 1, work, caches), work, caches
+
+        state = seek(factors, part, part.first, work, caches), work, caches
+        return repeat_while(lambda state: ~(state[0].beyond < 0), turn, state)[1:]
 
     caches = fresh_caches(factors, stretch, work)
-    state = seek(factors, stretch, stretch.first, work, caches), work, caches
-    return repeat_while(lambda state: ~(state[0].beyond < 0), turn, state)[1:]
+    if not stretch.shape.has_rows:
+        return run(stretch, work, caches)
+    split = lax.while_loop(  # a reader's edges to celebrities come last
+        lambda edge: (edge > stretch.first) & rows.is_row(get(stretch.layout.address, edge - 1)),
+        lambda edge: edge - 1,
+        stretch.end,
+    )
+    work, caches = run(replace(stretch, end=split), work, caches)
+    return run(replace(stretch, first=split, in_rows=True), work, caches)
 
 
 def fresh_caches(factors: Factors, stretch: Stretch, work: Work) -> Caches:
@@ -85,30 +95,9 @@ def seek(factors: Factors, stretch: Stretch, first: Array, work: Work, caches: C
         address, amount = get(stretch.layout.address, edge), stretch.amount(edge)
         old = get(work.labels, edge).astype(u32)
         given = stretch.given(edge, old)
-
-        def scan(place: Array, number: int, here: Array, on_path: Any) -> tuple[Array, Array, Any]:
-            terms = []
-            for index, (label, count) in enumerate(lists.entries(work.words, place, number)):
-                # The old label is masked, not subtracted later, as its term can dwarf the rest.
-                other = jnp.where(label == old, path, label)
-                terms.append(
-                    look_up(caches[0].weights, other) * _excess(factors, stretch, given, count)
-                )
-                here = jnp.where(label == old, place + 2 * index, here)
-                if on_path is not None:
-                    on_path = jnp.where(label == path, count, on_path)
-            return total(terms), here, on_path
-
-        def scan_on(state: tuple[Any, ...]) -> tuple[Any, ...]:
-            place, listed, *found = state
-            more, *found = scan(place, lists.CHUNK, *found)
-            return place + 2 * lists.CHUNK, listed + more, *found
-
-        end = lists.end_of(work.words, address)
-        head = scan(address + 2, lists.CHUNK - 1, address, jnp.int32(0) if factors.path else None)
-        _, listed, here, on_path = repeat_while(
-            lambda state: state[0] < end, scan_on, (address + 2 * lists.CHUNK, *head)
-        )
+        held = _held(stretch, work, address, lists.end_of(work.words, address))
+        excess = partial(_excess, factors, stretch, given)
+        listed, here, on_path = held.survey(caches[0].weights, excess, old, path)
 
         def others(label: Array, in_list: Array, own: Array) -> Counts:
             mine, everyone = get(work.mine, label) - own, get(work.totals, label) - own
@@ -145,18 +134,12 @@ def move(
     edge, num_topics = mover.edge, stretch.shape.num_topics
     address, given = get(stretch.layout.address, edge), stretch.given(edge)
     old, end = stretch.locate(edge, work)
+    held = _held(stretch, work, address, end)
     caches = native(lambda caches: tuple(cache.set(old, 0.0) for cache in caches))(caches)
     target = mover.beyond if mover.path is None else mover.beyond - mover.path
 
     def from_list() -> tuple[Array, Array]:
-        def chunk(place: Array) -> list[Array]:
-            return [
-                look_up(caches[0].weights, label) * _excess(factors, stretch, given, count)
-                for label, count in lists.entries(work.words, place, lists.CHUNK)
-            ]
-
-        there = jnp.minimum(search(chunk, address + 2, end, 2, target)[0], end - 2)
-        return get(work.words, there), there
+        return held.pick(caches[0].weights, partial(_excess, factors, stretch, given), old, target)
 
     def from_elsewhere() -> tuple[Array, Array]:
         rest, scales = target - mover.listed, _scales(factors, given)
@@ -178,7 +161,7 @@ def move(
         new = (
             topic() if mover.path is None else lax.cond(target < 0, lambda: u32(num_topics), topic)
         )
-        return new, lists.find(work.words, address, end, new)
+        return new, held.find(new)
 
     new, there = lax.cond(
         (target >= 0) & (target < mover.listed), native(from_list), native(from_elsewhere)
@@ -186,7 +169,7 @@ def move(
 
     @native
     def weigh() -> tuple[Product, Array]:
-        in_list = jnp.where(there < end, get(work.words, there + 1), 0)
+        in_list = held.count_at(there)
         counts = Counts(*map(stretch.real, (get(work.mine, new), in_list, get(work.totals, new))))
         weight = factors.topics(counts, stretch.given(edge, new))
         if mover.path is not None:
@@ -203,9 +186,16 @@ def move(
         return work, tuple(c.set(label, value) for c, value in zip(caches, values, strict=True))
 
     gain, amount = weigh()
-    words = lists.transfer(work.words, address, end, mover.here, there, new, amount)
+    words = held.transfer(mover.here, there, new, amount)
     work = work._replace(labels=put(work.labels, edge, new), words=words, gain=gain)
     return shift(*native(shift)(work, caches, new, amount), old, -amount)
+
+
+def _held(stretch: Stretch, work: Work, address: Array, end: Array) -> lists.List | rows.Row:
+    """Return the counts of the writer at ``address``."""
+    if stretch.in_rows:
+        return rows.Row(work.words, address, stretch.shape)
+    return lists.List(work.words, address, end)
 
 
 def _cached(

@@ -87,6 +87,7 @@ class Shape(NamedTuple):
 
     num_topics: int
     has_path: bool
+    has_rows: bool
 
     @property
     def bins(self) -> int:
@@ -102,7 +103,10 @@ CHUNK = 8  # weights that a search through bins takes at a time
 
 @dataclass(frozen=True)
 class Stretch:
-    """The edges from ``first`` up to ``end``. The reader's values in ``prior`` are picked out."""
+    """The edges from ``first`` up to ``end``. The reader's values in ``prior`` are picked out.
+
+    ``in_rows`` says that all of their writers have rows, and not lists.
+    """
 
     first: Array
     end: Array
@@ -110,6 +114,7 @@ class Stretch:
     shape: Shape
     prior: Prior
     uniforms: Array
+    in_rows: bool = False
 
     def uniform(self, edge: Array) -> Array:
         """Return the random number of an edge."""

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from retinue.inference import dense, lists, sparse
+from retinue.inference import dense, lists, rows, sparse
 from retinue.inference.compiling import compiled
 from retinue.inference.native import (
     bump,
@@ -56,17 +56,35 @@ class Kernel:
         Its reader, writer and edge values are fixed here. Each sweep is given the rest.
     has_path
         Whether ``data.num_topics`` is a label too.
+    celebrity
+        About how many followers earn a row of counts on the fast kernel. By default, as pays.
     """
 
-    def __init__(self, conditional: Conditional, data: Data, prior: Prior, has_path: bool) -> None:
-        self.data, self.shape = data, Shape(data.num_topics, has_path)
+    def __init__(
+        self,
+        conditional: Conditional,
+        data: Data,
+        prior: Prior,
+        has_path: bool,
+        celebrity: int | None = None,
+    ) -> None:
+        width = Shape(data.num_topics, has_path, False).width
+        celebrity = celebrity or rows.fewest_followers(data, width)
+        in_row = np.zeros(data.num_writers, bool)
+        if celebrity and isinstance(conditional, Factors):
+            in_row = _band(data.followers) >= _band(celebrity)
+        self.data, self.shape = data, Shape(data.num_topics, has_path, bool(in_row.any()))
         self._place = places(data)
-        shelves, address, self._num_words = lists.plan(data, self._place)
+        shelves, address, end = lists.plan(data, self._place, in_row)
+        rack = None
+        if self.shape.has_rows:
+            rack, address[in_row], end = rows.plan(data, self._place, in_row, end, width)
+        self._num_words = round_up(end)
         weighted = data.weight is not None
         layout = Layout(
             padded(starts(data.follows), u32),
             self._laid_out(address[data.writer], u32, BLOCK),
-            self._laid_out(data.weight / data.unit, i32) if weighted else None,  # type: ignore[operator]
+            self._laid_out(data.weight / data.unit, i32) if weighted else None,  # type: ignore[operator, arg-type]
             np.float32(data.unit) if weighted else None,  # type: ignore[arg-type]
         )
         constants = Prior(
@@ -77,7 +95,7 @@ class Kernel:
             },
             edge={name: self._laid_out(values, f32) for name, values in prior.edge.items()},
         )
-        self._shelves, self._layout, self._constants = on_cpu((shelves, layout, constants))
+        self._shelves, self._layout, self._constants = on_cpu(((shelves, rack), layout, constants))
         calls = -(-data.num_edges // _EDGES_PER_CALL)
         self._readers_per_call = round_up(-(-data.num_readers // calls))
         self._sweep = compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
@@ -88,7 +106,7 @@ class Kernel:
         totals = count(labels, self.shape.width, self.data.weight) / self.data.unit
         words = _owned(np.zeros(self._num_words, u32)) if recycled is None else recycled.words
         own = _owned(self._laid_out(labels, self.data.label_type))
-        words = self._fill(words, self._shelves, own, self._layout.amounts)
+        words = self._fill(words, *self._shelves, own, self._layout)
         return State(own, words, _owned(totals.astype(np.int32)))
 
     def sweep(
@@ -225,7 +243,19 @@ def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> 
 
 @cache
 def _compiled_fill(width: int) -> Any:
-    return compiled(partial(lists.fill, width=width), donate=[0])
+    return compiled(partial(_fill, width), donate=[0])
+
+
+def _fill(
+    width: int,
+    words: Array,
+    shelves: lists.Shelves,
+    rack: rows.Rack | None,
+    labels: Array,
+    layout: Layout,
+) -> Array:
+    words = lists.fill(words, shelves, labels, layout.amounts, width)
+    return words if rack is None else rows.fill(words, rack, labels, layout)
 
 
 def places(data: Data) -> Vector:
@@ -233,12 +263,16 @@ def places(data: Data) -> Vector:
 
     Neighbouring edges then take like branches, which the processor learns to predict.
     """
-    band = (np.frexp(np.square(data.followers, dtype=np.float32))[1]).astype(np.uint8)
     numbers = np.arange(data.num_edges, dtype=np.int32)
-    order = regroup(numbers, band[data.writer], data.follows, 64).tocsc().data
+    order = regroup(numbers, _band(data.followers)[data.writer], data.follows, 64).tocsc().data
     place = np.empty_like(numbers)
     place[order] = numbers
     return place
+
+
+def _band(followers: Any) -> Vector:
+    """Return a number below 64 that rises by two whenever the followers double."""
+    return np.frexp(np.square(followers, dtype=np.float32))[1].astype(np.uint8)
 
 
 def _owned(array: Vector) -> Array:

@@ -12,29 +12,33 @@ from jax.extend.random import threefry_2x32
 from scipy import stats
 
 import retinue
-from retinue.inference import lists, native, sparse, sweep
+from retinue.inference import native, sparse, sweep
 from retinue.inference.chain import Sampler
 from retinue.inference.compiling import compiled
 from retinue.inference.stretch import BLOCK, Product, Stretch, Work
 from retinue.inference.threefry import threefry, uniforms
-from retinue.models.counts import Data, Tally
+from retinue.models.counts import Counts, Data, Tally
 from retinue.models.lda import LDA
 from retinue.models.model import Clock
 from retinue.models.names import model_named
 
 STRUCTURES = [
-    ("lda", {}),
-    ("polya-wr+wlda-w", {"rule": "published"}),
-    ("2path-w", {"path_share": 0.3}),
-    ("f2step", {}),
-    ("wlda-w", {}),
+    ("lda", {}, None),
+    ("polya-wr+wlda-w", {"rule": "published"}, 8),
+    ("2path-w", {"path_share": 0.3}, 8),
+    ("f2step", {}, None),
+    ("wlda-w", {}, None),
 ]
 
 
-def sampler_of(model, graph, num_topics):
+def sampler_of(model, graph, num_topics, celebrity=None):
     sizes = graph.num_readers, graph.num_writers, num_topics
     data = model.weigh(Data(graph.reader, graph.writer, *sizes))
-    return Sampler(model, data, model.prior(data))
+    prior = model.prior(data)
+    sampler = Sampler(model, data, prior)
+    if celebrity:
+        sampler.kernel = sweep.Kernel(model.conditional(), data, prior, model.has_path, celebrity)
+    return sampler
 
 
 def run(sampler, num_sweeps, seed=0):
@@ -56,7 +60,12 @@ def assert_counts_match_labels(sampler, state):
     expected = np.zeros((data.num_writers, data.num_topics + 1))
     np.add.at(expected, (data.writer, labels), 1 if data.weight is None else data.weight)
     np.testing.assert_array_equal(sampler.kernel.totals(state), expected.sum(axis=0))
-    for writer, address in enumerate(lists.plan(data, data.by_writer)[1]):
+    addresses = np.array(sampler.kernel._layout.address)[sweep.places(data)]
+    for writer, address in dict(zip(data.writer, addresses, strict=True)).items():
+        if address % 2:
+            row = words[address + 1 :][: data.num_topics + 1]
+            np.testing.assert_array_equal(row * data.unit, expected[writer])
+            continue
         held = words[address + 2 : address + 2 + words[address]].reshape(-1, 2)
         (present,) = np.nonzero(expected[writer] * (data.followers[writer] > 1))
         assert sorted(held[:, 0]) == list(present)
@@ -81,18 +90,18 @@ def test_uniforms_are_uniform_and_strictly_inside():
     assert stats.kstest(numbers, "uniform").pvalue > 1e-4
 
 
-@pytest.mark.parametrize(("name", "options"), STRUCTURES)
+@pytest.mark.parametrize(("name", "options", "celebrity"), STRUCTURES)
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 9)), min_size=1, max_size=300))
-def test_counts_match_labels_after_sweeps(name, options, pairs):
+def test_counts_match_labels_after_sweeps(name, options, celebrity, pairs):
     graph = retinue.read_edges(np.array(pairs), format="table", keep_repeats=True)
-    sampler = sampler_of(model_named(name, **options), graph, 5)
+    sampler = sampler_of(model_named(name, **options), graph, 5, celebrity)
     assert_counts_match_labels(sampler, run(sampler, 4).state)
 
 
-@pytest.mark.parametrize(("name", "options"), STRUCTURES)
-def test_a_sweep_is_one_kernel_that_copies_no_array(name, options, planted):
-    sampler = sampler_of(model_named(name, **options), planted.graph, 5)
+@pytest.mark.parametrize(("name", "options", "celebrity"), STRUCTURES)
+def test_a_sweep_is_one_kernel_that_copies_no_array(name, options, celebrity, planted):
+    sampler = sampler_of(model_named(name, **options), planted.graph, 5, celebrity)
     program = lowered_sweep(sampler).compile().as_text()
     entry = program[program.index("\nENTRY") :]
     assert len(re.findall(r" call\(.*xla_cpu_small_call", entry)) == 1
@@ -102,7 +111,9 @@ def test_a_sweep_is_one_kernel_that_copies_no_array(name, options, planted):
 
 def test_xla_emits_the_sweep_as_one_function(planted, tmp_path):
     """XLA can decline the tag in silence, and then emits a kernel for every operation."""
-    lowered_sweep(sampler_of(LDA(), planted.graph, 5)).compile({"xla_dump_to": str(tmp_path)})
+    lowered_sweep(sampler_of(LDA(), planted.graph, 300, celebrity=20)).compile(
+        {"xla_dump_to": str(tmp_path)}
+    )
     emitted = [path.name for path in tmp_path.glob("*.o")]
     assert len(emitted) == 1, emitted
 
@@ -128,8 +139,10 @@ def test_a_sweep_in_several_calls_equals_one(large, monkeypatch):
     np.testing.assert_array_equal(first, second)
 
 
-def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(large):
-    sampler = sampler_of(LDA(alpha=1e-4, beta=0.01), large, 1500)
+@pytest.mark.parametrize("celebrity", [None, 200])
+def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(large, celebrity):
+    sampler = sampler_of(LDA(alpha=1e-4, beta=0.01), large, 1500, celebrity)
+    assert sampler.kernel.shape.has_rows == bool(celebrity)
     kernel, (state, prior, running) = sampler.kernel, run(sampler, 6)
     labels = kernel.labels(state)
     # Each move's ratio is good to about 1e-6, so a million moves are out by less than 1.
@@ -150,7 +163,7 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
         )
         return cache, sparse.fresh_caches(factors, stretch, work)[0]
 
-    first_edge = np.asarray(layout.first_edge)
+    first_edge, labels = np.asarray(layout.first_edge), np.array(state.labels)
     by_degree = np.argsort(sampler.data.follows)
     for reader in [*by_degree[:20], *by_degree[-5:]]:
         first, end = first_edge[reader : reader + 2]
@@ -164,6 +177,23 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
         np.testing.assert_allclose(kept.weights, fresh.weights, rtol=1e-6)
 
 
+@pytest.mark.parametrize("celebrity", [None, 2])
+def test_an_edge_among_many_topics_is_drawn_from_its_conditional(celebrity):
+    """Enumeration cannot reach a K at which the searches take several turns."""
+    rng, size, num_topics, num_draws = np.random.default_rng(0), 600, 300, 4000
+    data = Data(np.arange(size, dtype=np.int32), np.zeros(size, np.int32), size, 2, num_topics)
+    model = LDA(alpha=tuple(rng.uniform(0.2, 1, num_topics)), beta=0.5)
+    prior, labels = model.prior(data), rng.integers(num_topics, size=size, dtype=np.uint16)
+    kernel = sweep.Kernel(model.conditional(), data, prior, False, celebrity)
+    others = np.bincount(labels[1:], minlength=num_topics)
+    weights = model.conditional()(Counts(0, others, others), prior)
+    drawn, state = np.zeros(num_topics), None
+    for key in rng.integers(2**32, size=(num_draws, 2), dtype=np.uint32):
+        state, _ = kernel.sweep(key, kernel.state(labels, state), prior)
+        drawn[kernel.labels(state)[0]] += 1
+    assert stats.chisquare(drawn, num_draws * weights / weights.sum()).pvalue > 1e-4
+
+
 def test_counts_stay_right_past_the_last_whole_float32():
     size = 2**24 + 3000
     data = Data(np.zeros(size, np.int32), np.zeros(size, np.int32), 1, 1, 2)
@@ -174,7 +204,7 @@ def test_counts_stay_right_past_the_last_whole_float32():
     moved = int(kernel.labels(state).sum(dtype=np.int64))
     assert 0 < moved < size - 2**23
     assert kernel.totals(state).tolist() == [size - moved, moved, 0]
-    address = lists.plan(data, data.by_writer)[1][0]
+    address = int(kernel._layout.address[0])
     assert np.array(state.words[address + 2 : address + 6]).tolist() == [0, size - moved, 1, moved]
 
 

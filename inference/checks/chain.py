@@ -8,15 +8,19 @@ martingale, so autocorrelation cannot cause a false alarm however slowly the cha
 
 from __future__ import annotations
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from retinue.inference.chain import Sweeper
 from retinue.inference.checks.distance import long_run
 from retinue.inference.checks.invariants import Invariants
 from retinue.inference.checks.labellings import Labellings, shown
 from retinue.inference.checks.result import FALSE_ALARM, Outcome, judged
 from retinue.inference.checks.subject import Subject, Target
+from retinue.inference.sweep import Kernel
+from retinue.models.conditional import Factors
 from retinue.models.counts import Vector
 
 NUM_LEGS, LEG = 250, 20
@@ -46,13 +50,14 @@ def check_chain(subject: Subject) -> Outcome:
         table, law = long_run(subject)
         targets, tables = [Target(subject.priors[0], law, np.arange(len(table)))], [table]
     drift = 0.0
-    for target, table in zip(targets, tables, strict=True):
-        legs, gains = _run(subject, target)
+    cases = list(product(_kernels(subject), zip(targets, tables, strict=True)))
+    for kernel, (target, table) in cases:
+        legs, gains = _run(kernel, subject, target)
         evidence += [_draws(labellings, legs, table, target.edges), _visits(subject, legs, target)]
         if subject.model.exact:
             with np.errstate(divide="ignore", invalid="ignore"):
                 change = np.diff(np.log(target.law[labellings.index(legs).T]))
-            drift = np.abs(gains - change).max()
+            drift = np.maximum(drift, np.abs(gains - change).max())
 
     # By Markov's inequality and a union bound. The root puts it on the scale of standard errors.
     error = np.sqrt(2 * max(max(evidence).log, 0))
@@ -60,14 +65,24 @@ def check_chain(subject: Subject) -> Outcome:
     if error <= limit and not drift <= _GAIN_ROUNDING:
         failure = f"A sweep misreports the change in the log joint by {drift:.3g}."
         return judged(drift, _GAIN_ROUNDING, "", failure)
-    summary = f"{len(targets) * NUM_LEGS * LEG:,} compiled sweeps agree with {against}."
+    summary = f"{len(cases) * NUM_LEGS * LEG:,} compiled sweeps agree with {against}."
     failures = (each.detail for each in evidence if each.log > limit**2 / 2)
     return judged(error, limit, summary, " ".join(failures))
 
 
-def _run(subject: Subject, target: Target) -> tuple[Vector, Vector]:
+def _kernels(subject: Subject) -> list[Sweeper]:
+    """Return the kernel as it is on a small graph, and as on one with celebrities."""
+    conditional, data = subject.model.conditional(), subject.data
+    if not isinstance(conditional, Factors):
+        return [subject.sampler.kernel]
+    most = int(data.followers.max())
+    with_rows = Kernel(conditional, data, subject.prior, subject.model.has_path, celebrity=most)
+    return [subject.sampler.kernel, with_rows]
+
+
+def _run(kernel: Sweeper, subject: Subject, target: Target) -> tuple[Vector, Vector]:
     """Return labels of shape (legs, 1 + sweeps, edges), and the gain that each sweep reported."""
-    kernel, rng = subject.sampler.kernel, np.random.default_rng(subject.seed)
+    rng = np.random.default_rng(subject.seed)
     legs = np.empty((NUM_LEGS, 1 + LEG, subject.data.num_edges), subject.data.label_type)
     legs[:, 0] = rng.choice(subject.labellings.states, NUM_LEGS, p=target.law)
     keys = rng.integers(2**32, size=(NUM_LEGS, LEG, 2), dtype=np.uint32)

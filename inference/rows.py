@@ -1,0 +1,127 @@
+"""The counts n_kw of celebrities, who are in too many topics for a list: a count for each label.
+
+Rows lie behind the lists, in the same array. A row's address is that of the word before it, so it
+is odd, and a count is one word past its label's place as it is in a list.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from retinue.inference.bins import locate
+from retinue.inference.lists import Excess
+from retinue.inference.native import (
+    bump,
+    f32,
+    for_each,
+    get,
+    i32,
+    native,
+    padded,
+    read,
+    total,
+    u32,
+)
+from retinue.inference.stretch import CHUNK, Layout, Shape
+from retinue.models.counts import Data, Vector
+
+
+def fewest_followers(data: Data, width: int) -> int | None:
+    """Return how many followers earn a row, or None if rows would not repay their compiling.
+
+    Followers who would fill two topics cannot all be in one, so that writer's list would be long.
+    """
+    fewest = max(2 * data.num_readers // data.num_topics, width)
+    edges = data.followers[data.followers >= fewest].sum()
+    return fewest if data.num_topics >= 32 and edges >= max(data.num_edges / 30, 50_000) else None
+
+
+def is_row(address: Array) -> Array:
+    """Return whether a writer's address is that of a row."""
+    return address % 2 == 1
+
+
+class Rack(NamedTuple):
+    """Where the rows start, and the edges that fill them."""
+
+    start: Array
+    edges: Array
+    num_edges: Array
+
+
+def plan(
+    data: Data, place: Vector, in_row: Vector, start: int, width: int
+) -> tuple[Rack, Vector, int]:
+    """Return the rack, the address of each row, and where the last one ends."""
+    edges = np.sort(place[in_row[data.writer]])
+    bounds = start + width * np.arange(in_row.sum() + 1)
+    rack = Rack(np.uint32(start), padded(edges, u32), np.uint32(len(edges)))  # type: ignore[arg-type]
+    return rack, bounds[:-1] - 1, bounds[-1]
+
+
+def fill(words: Array, rack: Rack, labels: Array, layout: Layout) -> Array:
+    """Overwrite the rows in ``words`` with those of a labelling."""
+
+    def add(index: Array, words: Array) -> Array:
+        edge = get(rack.edges, index)
+        amount = 1 if layout.amounts is None else get(layout.amounts, edge)
+        return bump(words, get(layout.address, edge) + get(labels, edge) + 1, amount)
+
+    blank = jnp.where(lax.iota(u32, len(words)) < rack.start, words, 0)
+    return for_each(0, rack.num_edges, add, blank)
+
+
+class Row(NamedTuple):
+    """One writer's row. It answers as a `retinue.inference.lists.List` does."""
+
+    words: Array
+    address: Array
+    shape: Shape
+
+    def survey(self, weights: Array, excess: Excess, old: Array, path: Array) -> tuple[Array, ...]:
+        sums = self._sums(weights, excess, old)
+        listed = total([sums[i] for i in range(self.shape.bins)])
+        return listed, self.find(old), self.count_at(self.find(path))
+
+    def pick(
+        self, weights: Array, excess: Excess, old: Array, target: Array
+    ) -> tuple[Array, Array]:
+        bins = self.shape.bins
+
+        def down(label: Array) -> list[Array]:
+            cached, counts = self._runs(weights, label, (CHUNK - 1) * bins + 1)
+            return [cached[i * bins] * excess(counts[i * bins]) for i in range(CHUNK)]
+
+        label = locate(self._sums(weights, excess, old), down, self.shape.width, target)
+        label = jnp.where(label < self.shape.num_topics, label, old)  # only rounding leads past
+        return label, self.find(label)
+
+    def find(self, label: Array) -> Array:
+        return self.address + label
+
+    def count_at(self, place: Array) -> Array:
+        return get(self.words, place + 1).astype(i32)
+
+    def transfer(self, here: Array, there: Array, label: Array, amount: Array) -> Array:
+        return bump(native(lambda: bump(self.words, there + 1, amount))(), here + 1, -amount)
+
+    def _runs(self, weights: Array, label: Array, size: int) -> tuple[Array, Array]:
+        return read(weights, label, size), read(self.words, self.find(label) + 1, size)
+
+    def _sums(self, weights: Array, excess: Excess, old: Array) -> Array:
+        """Return each bin's sum of the listed parts of all labels but ``old``."""
+        size = CHUNK * self.shape.bins
+
+        def part(first: Array) -> Array:
+            cached, counts = self._runs(weights, first, size)
+            terms = jnp.where(first + lax.iota(u32, size) == old, 0, cached * excess(counts))
+            return total(jnp.split(terms, CHUNK))
+
+        if self.shape.width == size:
+            return native(part)(u32(0))
+        zeros = jnp.zeros(self.shape.bins, f32)
+        return for_each(0, self.shape.width // size, lambda i, sums: sums + part(i * size), zeros)
