@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from heapq import nlargest
 from operator import itemgetter
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -28,13 +28,14 @@ from retinue.models.polya import Polya
 from retinue.ranking import Ranking
 from retinue.recommending import Exclusions
 from retinue.result import Fit
-from retinue.scoring import Scorer
+from retinue.scoring import Lists, Scorer
 
 LIST_LENGTH = 20
+_LENGTHS = (10, LIST_LENGTH, 30, 40)  # rankings differ by less than the noise of one length
 _SEARCH, _FINAL = 0.5, 0.45  # shares of the budget
 _TRIALS = 8  # that the search should be able to afford
 _MOST_CHAINS = 8  # of a trial
-_POOLED = 2  # trials whose chains judge the rankings
+_POOLED = 3  # trials whose chains judge the rankings
 _USUAL = Ranking(0.7)  # which judges the other settings
 _RANKINGS = (_USUAL, Ranking(0.7, 0.1), Ranking(0.5), Ranking(0.5, 0.1), Ranking())
 _MOST_READERS = 6_000  # whose lists judge a trial
@@ -49,7 +50,7 @@ Choice = dict[str, Any]
 def fit_auto(
     graph: Graph, model: str | Model | None, budget: float | None = None, **given: Any
 ) -> Fit:
-    """Choose ``num_topics``, ``lambda1`` and the ranking by recall@20 on a tenth of the edges.
+    """Choose ``num_topics``, ``lambda1`` and the ranking by recall on a tenth of the edges.
 
     ``given`` holds the other arguments of `retinue.fit`, which are kept. ``budget`` is in seconds
     on two cores, counted by `Costs`. A fit that is resumed keeps the choice that it made.
@@ -140,13 +141,13 @@ class _Search:
         most, excluded = min(MAX_TOPICS, train.num_edges // 10), Exclusions(train).table()
         leaders: list[tuple[float, Fit]] = []
 
-        def recall(fits: list[Fit], choice: Choice, ranking: Ranking) -> float:
+        def measure(fits: list[Fit], choice: Choice, ranking: Ranking) -> dict[str, float]:
             scorer = Scorer(pair for f in fits for pair in ranking.mixtures(f.problem, f.chains))
-            lists = scorer.best(readers, LIST_LENGTH, excluded, cores=self.cores)
-            scores = ranking._asdict() | held_out.ranking_scores(lists, LIST_LENGTH)
+            lists = list(scorer.best(readers, max(_LENGTHS), excluded, cores=self.cores))
+            scores = ranking._asdict() | _scores(held_out, lists)
             self.trials.append(choice | {"num_chains": len(fits) * shape["num_chains"]} | scores)
             self.say(f"  {_shown(choice | scores)}")
-            return float(scores[f"recall@{LIST_LENGTH}"])
+            return scores
 
         def judge(choice: Choice) -> float:
             cost = costs._replace(num_topics=choice["num_topics"]).of(shape)
@@ -154,7 +155,7 @@ class _Search:
                 return -1
             self.seconds -= cost
             trial = self.sample(train, **choice, **shape)
-            score = recall([trial], choice, _USUAL)
+            score = measure([trial], choice, _USUAL)[f"recall@{LIST_LENGTH}"]
             leaders[:] = nlargest(_POOLED, [*leaders, (score, trial)], key=itemgetter(0))
             return score
 
@@ -164,7 +165,8 @@ class _Search:
             return chosen, _USUAL
         # The best ranking shifts with the number of chains, so it is judged on many.
         self.say("Trying rankings on the chains of the best trials together:")
-        return chosen, max(_RANKINGS, key=partial(recall, [trial for _, trial in leaders], {}))
+        fits = [trial for _, trial in leaders]
+        return chosen, max(_RANKINGS, key=lambda ranking: measure(fits, {}, ranking)["mean_recall"])
 
 
 def climb(start: Choice, moves: list[list[str]], judge: Callable[[Choice], float]) -> Choice:
@@ -189,6 +191,15 @@ def validation(graph: Graph, seed: int) -> tuple[Graph, HeldOut, Vector] | None:
             readers = np.random.default_rng(seed).permutation(held_out.rankers)
             return train, held_out, np.sort(readers[:_MOST_READERS])
     return None
+
+
+def _scores(held_out: HeldOut, lists: list[Lists]) -> dict[str, float]:
+    """Return the scores of lists of the usual length, and the mean recall of all the lengths."""
+    at = {
+        n: held_out.ranking_scores(((r, w[:, :n], s[:, :n]) for r, w, s in lists), n)
+        for n in _LENGTHS
+    }
+    return at[LIST_LENGTH] | {"mean_recall": fmean(at[n][f"recall@{n}"] for n in _LENGTHS)}
 
 
 def _first_choice(graph: Graph, dense: bool, with_lambda: bool) -> Choice:

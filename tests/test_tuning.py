@@ -27,7 +27,8 @@ def never(*arguments):
 
 def test_the_best_trial_is_fitted_to_all_the_edges(graph, fit):
     fits, rankings = (part for _, part in fit.trials.groupby(fit.trials["num_topics"].isna()))
-    best, ranking = (part.loc[part["recall@20"].idxmax()] for part in (fits, rankings))
+    best = fits.loc[fits["recall@20"].idxmax()]
+    ranking = rankings.loc[rankings["mean_recall"].idxmax()]
     assert min(fits["recall@20"].nunique(), rankings["recall@20"].nunique()) > 1
     assert fit.ranking == (ranking["power"], ranking["novelty"])
     assert (fit.num_topics, fit.settings["lambda1"]) == (best["num_topics"], best["lambda1"])
