@@ -9,12 +9,14 @@ conda-forge mallet``); a peer that is missing is left out. Run nothing else mean
 
 import argparse
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -43,6 +45,13 @@ subprocess.run(sys.argv[1:], check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(peak * (1 if sys.platform == "darwin" else 1024))
 """
+
+
+class Row(NamedTuple):
+    sampling: float
+    whole: float
+    peak: float
+    perplexity: float
 
 
 def measure(*command):
@@ -81,12 +90,14 @@ def sweeps_to_reach(target, problem, held_out, most):
     return None
 
 
+def graph_named(source):
+    return retinue.planted_graph(**PAPER).graph if source == "paper" else retinue.read_edges(source)
+
+
 def run_case(case, options, contenders, folder):
     source, _, topics = case.rpartition(":")
-    graph = (
-        retinue.planted_graph(**PAPER).graph if source == "paper" else retinue.read_edges(source)
-    )
-    train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05)
+    graph = graph_named(source)
+    train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05, SEED)
     edges = folder / "edges.tsv"
     ids = (
         train.readers.to_series().gather(train.reader),
@@ -98,25 +109,34 @@ def run_case(case, options, contenders, folder):
         HeldOut.of(train, test),
     )
 
-    print(f"\n{source}: {train}; K={topics}, {options.sweeps} sweeps, {options.threads} thread(s)")
-    print(f"{'':22}{'ns/edge/sweep':>14}{'file to fit, s':>16}{'peak MB':>9}{'perplexity':>12}")
-    rows = {}
-    for title, (python, name) in contenders.items():
-        job = python, CONTENDERS, name, edges, folder
-        printed, seconds, peak = measure(*job, topics, options.sweeps, options.threads)
-        printed += measure(*job, "--labels")[0]
-        per_edge = float(printed[-1]) / options.sweeps / train.num_edges * 1e9
-        rows[title] = per_edge, seconds, peak, score(problem, held_out, labels_in(folder, train))
-        print(f"{title:22}" + "{:14.1f}{:16.1f}{:9.0f}{:12.1f}".format(*rows[title]), flush=True)
+    print(f"\n{source}: {train}; K={topics}, {options.threads} thread(s)")
+    print(f"{'':18} sweeps  ns/edge/sweep  sampling, s  file to fit, s  peak MB  perplexity")
 
-    peers = [row for title, row in rows.items() if not title.startswith("retinue")]
-    for title, ours in rows.items():
-        if peers and title.startswith("retinue"):
-            sampling, whole = (min(peer[i] for peer in peers) / ours[i] for i in range(2))
-            print(f"{title}: {sampling:.2f}x the faster peer per sweep, {whole:.2f}x file to fit")
-    if peers and options.reach:
-        sweeps = sweeps_to_reach(min(peers)[3], problem, held_out, 2 * options.sweeps)
-        print(f"Sweeps for retinue to reach the faster peer's final perplexity: {sweeps}")
+    def row(title, python, name, sweeps):
+        job = python, CONTENDERS, name, edges, folder
+        printed, seconds, peak = measure(*job, topics, sweeps, options.threads)
+        sampling = float((printed + measure(*job, "--labels")[0])[-1])
+        found = Row(sampling, seconds, peak, score(problem, held_out, labels_in(folder, train)))
+        cells = title, sweeps, sampling / sweeps / train.num_edges * 1e9, *found
+        print("{:18}{:7}{:15.1f}{:13.1f}{:16.1f}{:9.0f}{:12.1f}".format(*cells), flush=True)
+        return found
+
+    rows = {title: row(title, *job, options.sweeps) for title, job in contenders.items()}
+    ours = [title for title in rows if title.startswith("retinue")]
+    peers = [found for title, found in rows.items() if title not in ours]
+    if not peers:
+        return
+    fastest = min(peers)
+    sweeps = sweeps_to_reach(fastest.perplexity, problem, held_out, 2 * options.sweeps)
+    sooner = {title: row(title, *contenders[title], sweeps) for title in ours if sweeps}
+    for title in ours:
+        per_sweep = fastest.sampling / rows[title].sampling
+        whole = min(peer.whole for peer in peers) / rows[title].whole
+        reach = f"{fastest.sampling / sooner[title].sampling:.2f}x" if sweeps else "did not get"
+        print(
+            f"{title}: {per_sweep:.2f}x the faster peer per sweep, {whole:.2f}x file to fit, "
+            f"{reach} to its final perplexity"
+        )
 
 
 def main():
@@ -127,10 +147,8 @@ def main():
     parser.add_argument("--sweeps", type=int, default=100)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--python", action="append", help="time retinue under each of these")
-    parser.add_argument(
-        "--reach", action="store_true", help="count sweeps to the peer's perplexity"
-    )
     options = parser.parse_args()
+    os.environ["RETINUE_CACHE"] = "off"  # every job pays for its compiling
 
     contenders = {}
     for python in options.python or [sys.executable]:
