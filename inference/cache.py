@@ -12,11 +12,12 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 MOST_BYTES = 50_000_000
+_OUT_OF_REACH = OSError, RuntimeError  # the second, for a user with no home
 
 
 def fetch(key: str) -> bytes | None:
     """Return what was kept under ``key``, if it is there and whole."""
-    with suppress(OSError, EOFError, zlib.error):
+    with suppress(*_OUT_OF_REACH, EOFError, zlib.error):
         if folder := _folder():
             path = folder / f"{key}.kernel"
             content = gzip.decompress(path.read_bytes())  # its checksum exposes a torn write
@@ -28,7 +29,7 @@ def fetch(key: str) -> bytes | None:
 
 def keep(key: str, content: bytes) -> None:
     """Keep ``content``, and drop the kernels unused for longest if there are now too many."""
-    with suppress(OSError):
+    with suppress(*_OUT_OF_REACH):
         if folder := _folder():
             (folder / f"{key}.kernel").write_bytes(gzip.compress(content, mtime=0))
             room = MOST_BYTES

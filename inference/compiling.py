@@ -65,7 +65,8 @@ class compiled:
         with jax.default_device(cpu):
             kernel = self.lower(*arguments).compile()
         if key:
-            cache.keep(key, pickle.dumps(serialize(kernel)))
+            with suppress(ValueError, NotImplementedError):  # some of JAX's settings forbid it
+                cache.keep(key, pickle.dumps(serialize(kernel)))
         return kernel
 
 

@@ -19,8 +19,10 @@ import numpy as np
 
 from retinue.models.lazy import Lazy
 
-# These go by name, and their versions are the caller's to add.
-_LIBRARIES = {"jax", "jaxlib", "numpy", *sys.stdlib_module_names}
+# These go by name, and their versions are the caller's to add. The whole standard library will not
+# do, since a user's file may be called profile.py.
+_STANDARD = "builtins collections dataclasses functools itertools math operator _operator re typing"
+_LIBRARIES = {"jax", "jaxlib", "numpy", *_STANDARD.split()}
 _PLAIN = (NoneType, int, float, str, bytes, slice, range, np.generic, np.dtype, Lazy)
 
 

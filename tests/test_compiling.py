@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 from functools import partial
+from types import ModuleType
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -119,13 +121,17 @@ def test_closures_and_bound_arguments_are_part_of_the_fingerprint():
     assert fingerprint(partial(native.read, size=2)) != fingerprint(partial(native.read, size=3))
 
 
-def test_a_users_own_code_is_never_kept(folder):
+def test_a_users_own_code_is_never_kept(folder, monkeypatch):
+    namesake = ModuleType("profile")
+    monkeypatch.setitem(sys.modules, "profile", namesake)
+    exec("def part(n_kw, prior): return n_kw", vars(namesake))
+
     class Own:
         def __call__(self, n_kw, prior):
             return n_kw
 
     wrapped = jax.vmap(Own()), jax.jit(Own()), jax.vmap(jax.numpy.add, (0, None))
-    for own in (lambda n_kw, prior: n_kw, Own(), Own().__call__, *wrapped):
+    for own in (lambda n_kw, prior: n_kw, Own(), Own().__call__, namesake.part, *wrapped):
         assert fingerprint(lda.LDA().factors()._replace(writer=own)) is None
     assert compiled(lambda x: x + 1)(np.float32(1)) == 2
     assert not list(folder.glob("*"))
@@ -151,6 +157,9 @@ def test_the_cache_may_be_off_or_out_of_reach(tmp_path, monkeypatch):
         monkeypatch.setenv("RETINUE_CACHE", setting)
         assert compiles()
         assert compiles()
+    monkeypatch.delenv("RETINUE_CACHE")
+    monkeypatch.setattr(cache, "user_cache_path", Mock(side_effect=RuntimeError("no home")))
+    assert compiles()
     assert os.listdir() == ["file"]
 
 
