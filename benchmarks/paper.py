@@ -3,7 +3,7 @@
 import argparse
 
 import retinue
-from retinue.comparison_cases import PAPER_PATH_SHARE
+from retinue.comparison.cases import PAPER_PATH_SHARE
 from retinue.models.lda import LDA
 from retinue.models.polya import Polya
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from retinue.cluster import Cluster
-    from retinue.comparison import compare
+    from retinue.comparison.experiment import compare
     from retinue.data.edges import inspect, read_edges
     from retinue.data.examples import debian_graph
     from retinue.data.graph import Graph
@@ -50,7 +50,7 @@ _HOMES = {
     "Fit": "result",
     "Graph": "data.graph",
     "InputError": "models.errors",
-    "compare": "comparison",
+    "compare": "comparison.experiment",
     "debian_corpus": "documents.examples",
     "debian_graph": "data.examples",
     "fit": "fitting",

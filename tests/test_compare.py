@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import retinue
-from retinue import comparison
-from retinue.comparison_cases import LADDERS, PAPER_CASES, make_cases
-from retinue.comparison_result import paired_change
-from retinue.comparison_runs import one_chain, own_path_logs
+from retinue.comparison import experiment
+from retinue.comparison.cases import LADDERS, PAPER_CASES, make_cases
+from retinue.comparison.result import paired_change
+from retinue.comparison.runs import one_chain, own_path_logs
 from retinue.inference.draws import Schedule
 from retinue.models.lda import LDA
 from retinue.models.names import NAMES, model_named
@@ -137,7 +137,7 @@ def test_the_best_on_validation_is_chosen_and_lda_gets_no_less_tuning(result):
 def test_test_edges_play_no_part_in_tuning(result, graph, monkeypatch):
     train, validation, test = comparison.three_parts(graph, 0)
     shuffled = test._replace(writer=test.writer[::-1])
-    monkeypatch.setattr(comparison, "three_parts", lambda *_: (train, validation, shuffled))
+    monkeypatch.setattr(experiment, "three_parts", lambda *_: (train, validation, shuffled))
     other = retinue.compare(graph, MODELS, **QUICK)
     assert other.trials.equals(result.trials)
     assert (other.table["perplexity"] > result.table["perplexity"]).all()
@@ -214,7 +214,7 @@ def test_ctrl_c_stops_fits_that_are_running(graph, monkeypatch):
     def interrupt(futures):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(comparison, "as_completed", interrupt)
+    monkeypatch.setattr(experiment, "as_completed", interrupt)
     with pytest.raises(KeyboardInterrupt):  # left to finish, the fit would take many minutes
         retinue.compare(graph, [], num_topics=5, num_sweeps=10**6)
 
@@ -247,7 +247,7 @@ def test_command(result, command, edges, tmp_path):
     ],
 )
 def test_mistakes_are_refused_before_any_fit(command, edges, monkeypatch, arguments, words):
-    monkeypatch.delattr(comparison, "one_chain")
+    monkeypatch.delattr(experiment, "one_chain")
     monkeypatch.chdir(edges.parent)
     status, out, err = command("compare", edges, *arguments)
     assert (status, out) == (2, "")

@@ -47,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from retinue.comparison_result import spelled
+    from retinue.comparison.result import spelled
     from retinue.data.atomic import atomic_write
 
     require_result(options.output, options.file)

@@ -17,8 +17,8 @@ from retinue.models.counts import Vector
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from retinue.comparison_cases import Case
-    from retinue.comparison_runs import Scores
+    from retinue.comparison.cases import Case
+    from retinue.comparison.runs import Scores
 
 
 class Outcome(NamedTuple):
@@ -111,7 +111,7 @@ class Comparison:
 
     def plot(self) -> Figure:
         """Draw each model's perplexity as a bar from LDA's, after the paper's Figure 2."""
-        from retinue.comparison_plot import bars
+        from retinue.comparison.plot import bars
 
         return bars(self.table)
 

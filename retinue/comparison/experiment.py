@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from retinue.comparison_cases import PAPER_CASES, Case, Point, make_cases
-from retinue.comparison_result import Comparison, Outcome
-from retinue.comparison_runs import Scores, one_chain
+from retinue.comparison.cases import PAPER_CASES, Case, Point, make_cases
+from retinue.comparison.result import Comparison, Outcome
+from retinue.comparison.runs import Scores, one_chain
 from retinue.data.graph import Graph
 from retinue.evaluation import HeldOut, perplexity
 from retinue.fitting import as_graph
