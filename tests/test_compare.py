@@ -135,7 +135,7 @@ def test_the_best_on_validation_is_chosen_and_lda_gets_no_less_tuning(result):
 
 
 def test_test_edges_play_no_part_in_tuning(result, graph, monkeypatch):
-    train, validation, test = comparison.three_parts(graph, 0)
+    train, validation, test = experiment.three_parts(graph, 0)
     shuffled = test._replace(writer=test.writer[::-1])
     monkeypatch.setattr(experiment, "three_parts", lambda *_: (train, validation, shuffled))
     other = retinue.compare(graph, MODELS, **QUICK)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from retinue.documents.result import DocumentFit
 
 FEWEST_SWEEPS = 20  # after warm-up
-MOST_DRIFT = 0.04  # nats an edge for each doubling of sweeps
+MOST_DRIFT = 0.02  # nats an edge for each doubling of sweeps
 LEAST_AGREEMENT = 0.95  # overlap between chains, over overlap within one
 MOST_R_HAT = 1.1
 
