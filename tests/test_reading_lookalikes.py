@@ -67,6 +67,7 @@ def test_a_tab_may_set_the_reader_apart_from_a_list():
         *(textwrap.fill(PROSE, width) for width in (30, 40, 60)),
         "the cat sat on the mat\na dog ate the red bone\n",
         "Cats purr, dogs bark.\nCats purr, dogs run.\n",
+        "She said 'come here,' and left.\nHe took 1,000 steps to the door.\n",
         "Der Zug kam heute sehr spät.\nDer Bus fuhr gar nicht ab.\n",
     ],
 )
@@ -98,3 +99,11 @@ def test_ids_may_hold_colons_and_sentences(edges, separator):
 def test_an_id_may_hold_a_comma():
     edges = [("Lyon", "Lyon, France"), ("Nice", "Nice, France"), ("ann", "Lee, Bob")]
     assert pairs(read("\n".join(map("\t".join, edges)), header=False)) == edges
+
+
+@pytest.mark.parametrize("row", ['"{}","{}"', '{},"{}"', "{1},{0}", "{1};{0}", "{1}, {0}"])
+def test_a_title_beside_a_number_is_not_prose(row):
+    titles = ["Mr. Low goes to sea", "On the use of topics. A survey", "Dr. Ash and the long night"]
+    rows = [(str(number), title) for number in (10, 11) for title in titles]
+    text = "\n".join(row.format(*cells) for cells in rows)
+    assert sorted(map(sorted, pairs(read(text, header=False)))) == sorted(map(sorted, rows))

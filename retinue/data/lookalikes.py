@@ -14,6 +14,8 @@ from retinue.models.errors import InputError
 _OTHERWISE = "If it is a table of edges after all, pass --format table."
 _MARKS = (":", "->", "=>")
 _SMALL_WORDS = re.compile("the|an|and|of|to|in|is|it|that|was|for|on|with|this|not|are|some|my")
+# What divides cells and not clauses. Prose has 1,000 and "Go," she said.
+_DIVIDED = re.compile(r"""^\S+[,;] |\t|\||::|[,;]([^\s"'\d]|["']\w| ?\d+$)|\D[,;]\d""")
 
 
 def first_lines(file: File, skip: int) -> list[tuple[int, str]]:
@@ -76,7 +78,7 @@ def refuse_prose(name: str, lines: Sequence[tuple[int, str]]) -> None:
     """Raise if the lines are sentences, with nothing but their own punctuation to divide them."""
     text = "\n".join(line for _, line in lines)
     words = text.split()
-    keyed = sum(bool(re.match(r"\S+[,;] |.*(\t|\||::|[,;][^\s\"'\d])", line)) for _, line in lines)
+    keyed = sum(bool(_DIVIDED.search(line)) for _, line in lines)
     plain = [word for word in words if re.fullmatch(r"\W*[^\W\d_]+\W*", word) and word.islower()]
     if len(words) <= 3 * len(lines) or 2 * keyed > len(lines) or 2 * len(plain) < len(words):
         return
