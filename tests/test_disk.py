@@ -1,5 +1,6 @@
 """What keeps a process of a cluster from holding the whole graph."""
 
+import pickle
 import sys
 import tracemalloc
 
@@ -13,7 +14,7 @@ from retinue.inference.draws import Chain, Draw
 from retinue.inference.shard import Cuts, _part
 from retinue.models.names import model_named
 from retinue.run import Problem
-from retinue.spreading import draws_put_away
+from retinue.spreading import draws_put_away, put_graph_away
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a cluster needs Linux")
 
@@ -41,6 +42,15 @@ def test_the_draws_of_a_resumed_chain_are_put_away_once_each():
     for old, new in zip(draws, chain.draws, strict=True):
         np.testing.assert_array_equal(new.labels, old.labels)
         assert not disk._in_memory(new.labels)
+
+
+def test_a_fit_whose_graph_is_on_disk_can_be_pickled(monkeypatch):
+    monkeypatch.setattr(disk, "_SMALL", 1)
+    fit = retinue.fit([(1, "x"), (1, "y"), (2, "x")], num_topics=5, num_sweeps=2, num_chains=1)
+    put_graph_away(fit.run)
+    copy = pickle.loads(pickle.dumps(fit))
+    assert copy.graph == fit.graph
+    assert copy.recommend(2).equals(fit.recommend(2))
 
 
 def test_cutting_out_a_shard_copies_no_array_of_the_whole_graph(monkeypatch):

@@ -98,6 +98,9 @@ class Ids:
     def __hash__(self) -> int:
         return hash(self.packed)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ids, (bytes(self.stored), self.integers)  # a view of a file cannot be pickled
+
     def __repr__(self) -> str:
         shown = [repr(value) for value in self[:5].tolist()] + ["..."] * (len(self) > 5)
         return f"Ids({len(self):,}: {', '.join(shown)})"
