@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from retinue.result import Fit
     from retinue.verification import verify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Cluster",
     "Corpus",
