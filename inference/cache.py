@@ -41,9 +41,9 @@ def keep(key: str, content: bytes) -> None:
 
 def _folder() -> Path | None:
     chosen = os.environ.get("RETINUE_CACHE")
-    if chosen == "off":
-        return None
     folder = Path(os.path.expanduser(chosen)) if chosen else user_cache_path("retinue", False)
+    if not folder.is_absolute():  # such as "off" or "0"
+        return None
     folder.mkdir(0o700, parents=True, exist_ok=True)
     # A kernel is machine code, so whoever can write here could run anything as this user.
     found = folder.stat()

@@ -153,7 +153,7 @@ def test_a_damaged_kernel_is_replaced(folder, damage):
 def test_the_cache_may_be_off_or_out_of_reach(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
-    for setting in ("off", "file/kernels"):
+    for setting in ("off", "0", str(tmp_path / "file" / "kernels")):
         monkeypatch.setenv("RETINUE_CACHE", setting)
         assert compiles()
         assert compiles()
