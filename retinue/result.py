@@ -319,8 +319,10 @@ class Fit:
         for name in learned:
             mean = np.mean([draw.learned[name].mean() for draw in self.draws])
             chosen.append(f"{name} learned (mean {mean:.3g})")
+        ranking = "\nLists are ranked with power {:g} and novelty {:g}.".format(*self.ranking)
         return (
             f"Fit of {self.model.name} with {self.num_topics:,} topics to {self.graph}\n"
             f"{len(self.chains)} x {settings['num_sweeps']:,} sweeps from seed {settings['seed']}, "
             f"{len(self.draws)} draws kept; {', '.join(chosen)}\n{self.run.note}"
+            f"{'' if self.ranking.plain else ranking}"
         )

@@ -16,6 +16,7 @@ import numpy as np
 from retinue.budget import CORES, Costs, usual_budget
 from retinue.data.atomic import require_writable
 from retinue.data.graph import Graph
+from retinue.defaults import usual_settings
 from retinue.evaluation import HeldOut
 from retinue.fitting import fit, read_run
 from retinue.limits import MAX_TOPICS, require_count
@@ -203,9 +204,10 @@ def _scores(held_out: HeldOut, lists: list[Lists]) -> dict[str, float]:
 
 
 def _first_choice(graph: Graph, dense: bool, with_lambda: bool) -> Choice:
-    """About 150 edges a topic, and a prior worth 30 edges."""
+    """About 150 edges a topic, but no fewer topics than by default, and a prior worth 30 edges."""
     most = min(graph.num_readers, graph.num_writers, 100 if dense else 3000)
-    topics = max(2, int(_rounded(min(graph.num_edges / 150, most))))
+    wanted = max(graph.num_edges / 150, usual_settings(graph)["num_topics"])
+    topics = max(2, int(_rounded(min(wanted, most))))
     strength = {"lambda1": _rounded(min(30 * topics / graph.num_edges, 0.2))}
     return {"num_topics": topics, **(strength if with_lambda else {})}
 

@@ -30,6 +30,7 @@ def test_the_best_trial_is_fitted_to_all_the_edges(graph, fit):
     best = fits.loc[fits["recall@20"].idxmax()]
     ranking = rankings.loc[rankings["mean_recall"].idxmax()]
     assert min(fits["recall@20"].nunique(), rankings["recall@20"].nunique()) > 1
+    assert fits["num_topics"].iloc[0] == usual_settings(graph)["num_topics"]
     assert fit.ranking == (ranking["power"], ranking["novelty"])
     assert (fit.num_topics, fit.settings["lambda1"]) == (best["num_topics"], best["lambda1"])
     assert (fit.settings["num_sweeps"], len(fit.chains), fit.graph) == (20, 2, graph)
