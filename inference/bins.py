@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from retinue.inference.native import bump, get, native, put, read, search, total, u32
+from retinue.inference.native import bump, f32, for_each, get, native, put, read, search, total, u32
 from retinue.inference.stretch import CHUNK, Shape
 
 
@@ -26,6 +27,8 @@ class Binned(NamedTuple):
 
         @native
         def add_rows(weights: Array) -> Array:
+            if rows > 200:  # written out, so many additions would not be vectorised
+                return bin_sums(partial(read, weights), shape)
             # Only the reduction is vectorised over 16 bins, and XLA breaks up any longer one.
             narrow = shape.bins == 16
             return weights.reshape(rows, -1).sum(0) if narrow else total(jnp.split(weights, rows))
@@ -53,6 +56,19 @@ class Binned(NamedTuple):
             return [run[i * bins] for i in range(CHUNK)]
 
         return locate(self.sums, down, len(self.weights), target)
+
+
+def bin_sums(run: Callable[[Array, int], Array], shape: Shape) -> Array:
+    """Return each bin's sum, where ``run(label, size)`` gives some weights from a label on."""
+    size = CHUNK * shape.bins
+
+    def part(first: Array) -> Array:
+        return total(jnp.split(run(first, size), CHUNK))
+
+    if shape.width == size:
+        return native(part)(u32(0))
+    zeros = jnp.zeros(shape.bins, f32)
+    return for_each(0, shape.width // size, lambda i, sums: sums + part(i * size), zeros)
 
 
 def locate(sums: Array, down: Callable[[Array], list[Array]], width: int, target: Array) -> Array:

@@ -12,11 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from retinue.inference.bins import locate
+from retinue.inference.bins import bin_sums, locate
 from retinue.inference.lists import Excess
 from retinue.inference.native import (
     bump,
-    f32,
     for_each,
     get,
     i32,
@@ -114,14 +113,9 @@ class Row(NamedTuple):
 
     def _sums(self, weights: Array, excess: Excess, old: Array) -> Array:
         """Return each bin's sum of the listed parts of all labels but ``old``."""
-        size = CHUNK * self.shape.bins
 
-        def part(first: Array) -> Array:
+        def terms(first: Array, size: int) -> Array:
             cached, counts = self._runs(weights, first, size)
-            terms = jnp.where(first + lax.iota(u32, size) == old, 0, cached * excess(counts))
-            return total(jnp.split(terms, CHUNK))
+            return jnp.where(first + lax.iota(u32, size) == old, 0, cached * excess(counts))
 
-        if self.shape.width == size:
-            return native(part)(u32(0))
-        zeros = jnp.zeros(self.shape.bins, f32)
-        return for_each(0, self.shape.width // size, lambda i, sums: sums + part(i * size), zeros)
+        return bin_sums(terms, self.shape)

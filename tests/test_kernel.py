@@ -13,9 +13,10 @@ from scipy import stats
 
 import retinue
 from retinue.inference import native, sparse, sweep
+from retinue.inference.bins import Binned
 from retinue.inference.chain import Sampler
 from retinue.inference.compiling import compiled
-from retinue.inference.stretch import BLOCK, Product, Stretch, Work
+from retinue.inference.stretch import BLOCK, Product, Shape, Stretch, Work
 from retinue.inference.threefry import threefry, uniforms
 from retinue.models.counts import Counts, Data, Tally
 from retinue.models.lda import LDA
@@ -175,6 +176,14 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
         for ours, recounted in zip(kept, fresh, strict=True):
             np.testing.assert_allclose(ours, recounted, atol=1e-5 * float(fresh.weights.sum()))
         np.testing.assert_allclose(kept.weights, fresh.weights, rtol=1e-6)
+
+
+@pytest.mark.parametrize("num_topics", [5, 300, 3000, 20_000])
+def test_bins_hold_the_sums_of_their_labels(num_topics):
+    shape = Shape(num_topics, False, False)
+    weights = np.random.default_rng(0).random(shape.width, np.float32)
+    binned = compiled(lambda weights: Binned.of(weights, shape))(weights)
+    np.testing.assert_allclose(binned.sums, weights.reshape(-1, shape.bins).sum(0), rtol=1e-5)
 
 
 @pytest.mark.parametrize("celebrity", [None, 2])

@@ -105,12 +105,13 @@ def test_resuming_with_other_edges_is_refused(planted, saved):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-def test_a_fit_stopped_at_random_moments_resumes_to_the_same_file(planted, command, tmp_path):
+def test_a_fit_stopped_at_random_resumes_to_the_same_file(planted, saved, command, tmp_path):
     edges, output = tmp_path / "edges.csv", tmp_path / "out.fit"
     write_table(planted.graph.to_frame().map("id{}".format), edges)
     arguments = ["fit", edges, "--topics", 5, "--chains", 2, "--sweeps", 2500, "--cores", 1]
     assert command(*arguments, "-o", tmp_path / "whole.fit")[0] == 0
-    output.write_bytes(b"an earlier fit")
+    earlier = saved.read_bytes()
+    output.write_bytes(earlier)
     checkpoint, rng = Path(f"{output}.checkpoint"), random.Random(0)
 
     def written():
@@ -130,7 +131,7 @@ def test_a_fit_stopped_at_random_moments_resumes_to_the_same_file(planted, comma
         said = process.communicate()[1].decode()
         assert process.returncode == (130 if kind == signal.SIGINT else -kind), said
         assert "Traceback" not in said
-        assert output.read_bytes() == b"an earlier fit"
+        assert output.read_bytes() == earlier
     assert retinue.fitting.read_run(checkpoint).sweeps_done > 0
     assert command(*arguments, "-o", output, "--resume")[0] == 0
     assert output.read_bytes() == (tmp_path / "whole.fit").read_bytes()
