@@ -87,13 +87,15 @@ class Shard:
             behind = (whole[readers] - whole[first]).astype(np.uint32) + self.data.num_edges
             values = {n: np.asarray(v).take(readers, 0, mode="clip") for n, v in constants.items()}
             arrays = on_cpu((behind, (own[readers[:-1]], own[readers[1:]]), values))
-            self._cells.append(_Cell(slice(own[first], own[end]), at, *arrays))
+            edges = slice(own[first], own[end])
+            at[self.kernel.place[edges] - int(edges.start)] = at.copy()  # into the kernel's order
+            self._cells.append(_Cell(edges, at, *arrays))
 
     def state(self, labels: Vector, recycled: State | None) -> State:
         """Count this shard's part of a labelling of the whole graph."""
         cells = zip(self._cells, self._cuts.edges, strict=False)
         own = np.concatenate([labels[start:].take(cell.places) for cell, start in cells])
-        state = self.kernel.state(own, recycled)
+        state = self.kernel.state(own[self.kernel.place], recycled)
         return state._replace(labels=_lengthened(state.labels, self._length))
 
     def visit(
@@ -112,7 +114,7 @@ class Shard:
         )
         given = given._replace(reader=cell.reader_values)
         state, gain, _ = self._sweep(state, key, first_reader, layout, given)
-        parcel.labels[cell.places] = self.kernel.labels(state, cell.own)
+        parcel.labels[cell.places] = np.asarray(state.labels)[cell.own]
         return state, gain.log()
 
 

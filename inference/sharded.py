@@ -11,12 +11,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from retinue.inference.chain import Sampler, StateTally
 from retinue.inference.disk import release
@@ -183,7 +182,8 @@ class ShardedTally(StateTally):
     @cached_property
     def path_readers(self) -> Vector:
         parts = self.kernel.by_readers(self.state, lambda tally: tally.path_readers)
-        return self._gathered(parts).astype(np.int64)
+        own = np.concatenate([np.zeros(0, np.int32), *parts], dtype=np.int32)
+        return np.concatenate(self.kernel.peers.gather(own), dtype=np.int64)
 
     @cached_property
     def reader_seats(self) -> Seats:
@@ -194,19 +194,8 @@ class ShardedTally(StateTally):
         parts = self.kernel.by_shard(self.state)
         return self._added(self.kernel.map(lambda tally: tally.writer_seats, parts))
 
-    def _gathered(self, parts: Iterable[Vector]) -> Vector:
-        own = np.concatenate([np.zeros(0, np.int32), *parts], dtype=np.int32)
-        return np.concatenate(self.kernel.peers.gather(own))
-
     def _added(self, parts: Iterable[Seats]) -> Seats:
-        own = np.zeros((0, 3), np.int32)
-        for seats in parts:
-            own = self._summed(np.concatenate([own, np.column_stack(seats)]))
-        return Seats(*self._summed(self._gathered([own.ravel()]).reshape(-1, 3)).T)
-
-    def _summed(self, rows: Vector) -> Vector:
-        """Add up the rows of a group, a height and a number that agree in the first two."""
-        group, height, number = rows.T
-        shape = self.data.num_topics, height.max(initial=0) + 1
-        table = sparse.csr_array((number.astype(np.int64), (group, height)), shape).tocoo()
-        return np.column_stack([table.row, table.col, table.data])
+        nothing = Seats(*np.zeros((3, 0), np.int32))
+        own = np.array(reduce(Seats.plus, parts, nothing), np.int32).ravel()
+        everyone = (Seats(*flat.reshape(3, -1)) for flat in self.kernel.peers.gather(own))
+        return reduce(Seats.plus, everyone, nothing)

@@ -74,11 +74,11 @@ class Kernel:
         if celebrity and isinstance(conditional, Factors):
             in_row = _band(data.followers) >= _band(celebrity)
         self.data, self.shape = data, Shape(data.num_topics, has_path, bool(in_row.any()))
-        self._place = places(data)
-        shelves, address, end = lists.plan(data, self._place, in_row)
+        self.place = places(data)
+        shelves, address, end = lists.plan(data, self.place, in_row)
         rack = None
         if self.shape.has_rows:
-            rack, address[in_row], end = rows.plan(data, self._place, in_row, end, width)
+            rack, address[in_row], end = rows.plan(data, self.place, in_row, end, width)
         self._num_words = round_up(end)
         weighted = data.weight is not None
         layout = Layout(
@@ -144,7 +144,7 @@ class Kernel:
 
     def labels(self, state: State, edges: Vector | slice = slice(None)) -> Vector:
         """Return a copy of the labels, or of some of them."""
-        return np.asarray(state.labels)[self._place[edges]]
+        return np.asarray(state.labels)[self.place[edges]]
 
     def totals(self, state: State) -> Vector:
         """Return n_k, with the popularity path's count last."""
@@ -153,7 +153,7 @@ class Kernel:
     def _laid_out(self, values: Vector, dtype: Any, spare: int = 0) -> Any:
         """Return a value for each edge, in the kernel's order."""
         result = padded(values, dtype, spare)
-        result[self._place] = values
+        result[self.place] = values
         return result
 
     def _widened(self, values: Vector, over_topics: bool = True) -> Vector:

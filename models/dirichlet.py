@@ -62,6 +62,16 @@ class Seats(NamedTuple):
         number = np.cumsum(np.bincount(table.data, minlength=1)[:0:-1])[::-1]
         return cls(np.zeros(len(number), int), np.arange(len(number)), number)
 
+    def plus(self, other: Seats) -> Seats:
+        """Summarise the two tables side by side."""
+        size = 1 + max(self.group.max(initial=0), other.group.max(initial=0))
+        tallest = np.maximum(*(np.bincount(each.group, minlength=size) for each in (self, other)))
+        first, group = starts(tallest), np.repeat(np.arange(size), tallest)
+        number = np.zeros(len(group), np.int64)
+        for each in (self, other):
+            number[first[each.group] + each.height] += each.number
+        return Seats(group, np.arange(len(group)) - first[group], number)
+
     def draw_tables(self, rng: np.random.Generator, prior: Vector) -> Vector:
         """Draw each row's sum of CRT(n, prior), the tables of a Chinese restaurant."""
         mass = prior[self.group]
