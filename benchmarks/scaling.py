@@ -2,6 +2,7 @@
 
     python benchmarks/scaling.py follows.tsv
     python benchmarks/scaling.py follows.tsv --memory 1 2 4 --sweeps 14
+    python benchmarks/scaling.py follows.tsv --chains 8
 
 It needs Linux, and to time them as many idle cores as shards. The processes talk over 127.0.0.1.
 Memory is all that is resident, as `/usr/bin/time` counts it, and kernels are compiled afresh.
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +97,19 @@ def tabulate_memory(edges, common, counts):
             print(f"| {count} | {cells(figures[name] for name in names)} |", flush=True)
 
 
+def compare_chains(train, test, run, shards):
+    """Print single chains' perplexities, which vary with the seed by more than with the shards."""
+    pairs = HeldOut.of(train, test)[:2]
+    for number in (1, shards):
+        whole = retinue.fit(train, **run, shards=number).run
+        singles = (retinue.Fit(replace(whole, chains=(chain,))) for chain in whole.chains)
+        scores = np.array([perplexity(probabilities(fit, *pairs)) for fit in singles])
+        error = scores.std(ddof=1) / np.sqrt(len(scores))
+        print(
+            f"{number} shard(s): {scores.mean():,.0f} +- {error:,.0f}", scores.round(), flush=True
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("edges", help="an edge list")
@@ -102,6 +117,7 @@ def main():
     for name, default in {"topics": 100, "sweeps": 100, "shards": 2, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--memory", type=int, nargs="+", metavar="PROCESSES", help="time nothing")
+    parser.add_argument("--chains", type=int, help="compare perplexities over this many chains")
     options = parser.parse_args()
     os.environ["RETINUE_CACHE"] = "off"
     common = {
@@ -114,6 +130,8 @@ def main():
         return tabulate_memory(options.edges, common, options.memory)
     graph, shards = retinue.read_edges(options.edges), options.shards
     train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05)
+    if options.chains:
+        return compare_chains(train, test, common | {"num_chains": options.chains}, shards)
     ways = {
         "One core": ({"cores": 1}, 1),
         f"{shards} shards, threads": ({"cores": shards, "shards": shards}, 1),

@@ -16,6 +16,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from retinue.inference.chain import Sampler, StateTally
 from retinue.inference.disk import release
@@ -187,7 +188,8 @@ class ShardedTally(StateTally):
 
     @cached_property
     def reader_seats(self) -> Seats:
-        return self._added(self.kernel.by_readers(self.state, lambda tally: tally.reader_seats))
+        tables = list(self.kernel.by_readers(self.state, lambda tally: tally.readers))
+        return self._added([Seats.of(sparse.hstack(tables, "csr"))] if tables else [])
 
     @cached_property
     def writer_seats(self) -> Seats:
