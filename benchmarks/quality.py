@@ -21,10 +21,10 @@ from scipy import linalg, sparse
 from threadpoolctl import threadpool_limits
 
 import retinue
+from retinue.blocks import leading, merge
 from retinue.evaluation import HeldOut, perplexity, probabilities
 from retinue.limits import available_memory
 from retinue.recommending import Exclusions, followed
-from retinue.scoring import merge
 from retinue.tuning import LIST_LENGTH, climb, validation
 
 MOST_FACTORS = 1024  # of ALS, and topics of tomotopy
@@ -118,13 +118,15 @@ BASELINES = {
 
 def lists(score, graph, readers):
     """Yield the readers' lists from dense scores, leaving out what `Fit.recommend` does."""
-    excluded, writers = Exclusions(graph).table(), np.arange(graph.num_writers)
+    excluded = Exclusions(graph).table()
     for batch in np.array_split(readers, 1 + len(readers) * graph.num_writers // 2**22):
         scores = np.array(score(batch), float)
         scores -= scores.min()  # below zero stands for excluded
         scores[excluded[batch].nonzero()] = -1
-        empty = np.zeros((len(batch), LIST_LENGTH), int)
-        yield batch, *merge(empty, empty - 1.0, writers, scores)
+        writers = np.zeros((len(batch), LIST_LENGTH), int)
+        values = writers - 1.0
+        merge(writers, values, leading(scores, values[:, -1], LIST_LENGTH))
+        yield batch, writers, values
 
 
 def run_baseline(name, train, readers, options):

@@ -26,8 +26,8 @@ import retinue
 from retinue.evaluation import HeldOut, perplexity
 from retinue.inference.draws import Draw
 from retinue.models.lda import LDA
+from retinue.pairs import pair_probabilities
 from retinue.run import Problem
-from retinue.scoring import pair_probabilities
 
 CONTENDERS = Path(__file__).with_name("contenders.py")
 PAPER = {

@@ -11,8 +11,9 @@ from retinue.data.graph import Graph
 from retinue.limits import require_count
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
+from retinue.pairs import pair_probabilities
 from retinue.recommending import followed
-from retinue.scoring import Lists, pair_probabilities
+from retinue.scoring import Lists
 
 if TYPE_CHECKING:
     from retinue.result import Fit

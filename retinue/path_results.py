@@ -16,7 +16,7 @@ from retinue.listing import top_writers
 from retinue.models.counts import Tally, Vector, count
 from retinue.models.errors import InputError
 from retinue.models.paths import Paths
-from retinue.scoring import pair_probabilities
+from retinue.pairs import pair_probabilities
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,8 +1,6 @@
 """Scores, averaged over draws, and each reader's best writers.
 
 The mean of several products theta @ phi is one product, with all the draws' topics side by side.
-No sum here goes through BLAS, whose order of addition depends on the size of the batch: a reader's
-scores are the same to the last bit, alone or among others.
 """
 
 from __future__ import annotations
@@ -10,45 +8,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from retinue import blocks
+from retinue.blocks import Block, Readers
 from retinue.inference.threads import available_cores
-from retinue.models.counts import Vector, starts
+from retinue.models.counts import Vector, count, starts
 from retinue.models.predictive import Table
 
-_FIRST_BLOCK = 2**12  # writers; each block ends four times as far along as the one before
-_BATCH = 256  # readers
-_CELLS = 2**19  # products and scores held at a time, which then stay in the cache
+_FIRST_BLOCK = 2**10  # writers
+_LEAST_ROW = 64  # counts of a topic in a later block, on average, which repay finding their row
+_BATCH = 256, 4096  # the fewest readers worth a thread, and the most taken at a time
 _PRECISION = 1e-6  # of the scores, which are held in single precision
 
 Lists = tuple[Vector, Vector, Vector]  # readers, and a row of writers and of scores for each
-
-
-class Block(NamedTuple):
-    """Some writers, whose scores are ``cells @ counts + loadings @ smoothing`` for any reader."""
-
-    writers: Vector
-    counts: sparse.csr_array
-    smoothing: Vector | sparse.csr_array
-
-    def scores(self, cells: sparse.csr_array, loadings: sparse.csr_array) -> Vector:
-        """Return a dense row for each reader."""
-        # Laying the rows end to end and letting repeats add up is thrice as fast as SciPy's @.
-        rows = self.counts[cells.indices]
-        rows.data *= np.repeat(cells.data, np.diff(rows.indptr))
-        parts = rows.data, rows.indices, rows.indptr[cells.indptr]
-        scores = sparse.csr_array(parts, (cells.shape[0], len(self.writers))).toarray()
-        smoothing = loadings @ self.smoothing
-        scores += smoothing.toarray() if sparse.issparse(smoothing) else smoothing
-        return scores
-
-    def cost(self, cells: sparse.csr_array) -> Vector:
-        """Return how many numbers `scores` holds for each reader."""
-        products = self.counts.indptr[cells.indices + 1] - self.counts.indptr[cells.indices]
-        return np.diff(np.append(0, products.cumsum())[cells.indptr]) + len(self.writers)
 
 
 class Scorer:
@@ -73,7 +49,7 @@ class Scorer:
         for theta, phi in mixtures:
             if not bases:
                 order = np.argsort(-(theta.cells.sum(axis=0) @ phi.cells), kind="stable")
-                spans = _spans(len(order))
+                spans = _spans(phi.cells, order)
             # Most models smooth every draw's topics by the same few distributions.
             if not (bases and _same(bases[-1], phi.right)):
                 bases.append(phi.right)
@@ -99,17 +75,11 @@ class Scorer:
             if stack is sparse.vstack:
                 rows = [sparse.csr_array(row) for row in rows]
             self._blocks.append(Block(order[span], block, stack(rows, dtype=np.float32)))
-        # An imaginary writer for each block, who has the block's highest entry in every row.
-        self._ceilings = Block(
-            np.arange(len(spans)),
-            _single(sparse.csr_array(np.stack([_highest(b.counts) for b in self._blocks], 1))),
-            np.stack([_highest(abs(block.smoothing)) for block in self._blocks], axis=1),
-        )
 
     def scores(self, readers: Vector) -> Vector:
         """Return the scores of some readers and every writer."""
         profile = self._profile(self.theta, readers)
-        return np.hstack([block.scores(*profile) for block in self._blocks])[:, self._place]
+        return np.hstack([block.scores(profile) for block in self._blocks])[:, self._place]
 
     def best(
         self,
@@ -125,16 +95,21 @@ class Scorer:
         go by code. ``theta`` stands in for the fitted readers, and shares their ``right``.
         """
         n, theta = min(n, len(self._place)), theta or self.theta
-        batches = [readers[start : start + _BATCH] for start in range(0, len(readers), _BATCH)]
+        cores = cores or available_cores()
+        size = np.clip(-(-len(readers) // (2 * cores)), *_BATCH)
+        batches = [readers[start : start + size] for start in range(0, len(readers), size)]
+        shape = theta.cells.shape[0], len(self._place)
+        marks = sparse.csr_array(shape, dtype=bool) if excluded is None else excluded
 
         def lists(batch: Vector) -> Lists:
-            barred = None if excluded is None else excluded[batch].nonzero()
-            return batch, *self._best(*self._profile(theta, batch), n, barred)
+            own = marks[batch]
+            barred = sparse.csr_array((own.data, self._place[own.indices], own.indptr), own.shape)
+            return batch, *blocks.best(self._blocks, self._profile(theta, batch), n, barred)
 
         if len(batches) < 2:
             yield from map(lists, batches)
             return
-        pool = ThreadPoolExecutor(cores or available_cores())
+        pool = ThreadPoolExecutor(cores)
         try:
             yield from pool.map(lists, batches)
         finally:
@@ -152,100 +127,26 @@ class Scorer:
         cells, right = (sparse.hstack(parts, "csr")[:, back] for parts in (counts, bases))
         return Table(cells, self._phi_left, right.toarray())
 
-    def _profile(self, theta: Table, readers: Vector) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Return the readers' weights on the rows of a block's counts and of its smoothing."""
+    def _profile(self, theta: Table, readers: Vector) -> Readers:
         cells, left = _single(theta.cells[readers]), theta.left[readers].astype(np.float32)
         on_bases = (cells @ self._phi_left).toarray()
         for term, loadings in zip(left.T, self._right_loadings, strict=True):
             on_bases += term[:, None] * loadings
-        return cells, sparse.csr_array(np.hstack([on_bases, left]))
-
-    def _best(
-        self, cells: sparse.csr_array, loadings: sparse.csr_array, n: int, barred: Any
-    ) -> tuple[Vector, Vector]:
-        size = cells.shape[0]
-        bounds = self._ceilings.scores(cells, abs(loadings)) * (1 + 100 * _PRECISION)
-        writers, values = np.zeros((size, n), np.int64), np.full((size, n), -1, np.float32)
-        rows, columns = np.zeros((2, 0), int) if barred is None else barred
-        places, first = self._place[columns], 0
-        for block, bound in zip(self._blocks, bounds.T, strict=True):
-            width = len(block.writers)
-            inside = (first <= places) & (places < first + width)
-            barred_rows, barred_columns = rows[inside], places[inside] - first
-            first += width
-            for part in _parts(np.flatnonzero(bound >= values[:, -1]), block.cost(cells)):
-                profile = (cells, loadings) if len(part) == size else (cells[part], loadings[part])
-                scores, here = block.scores(*profile), np.isin(barred_rows, part)
-                scores[np.searchsorted(part, barred_rows[here]), barred_columns[here]] = -1
-                writers[part], values[part] = merge(
-                    writers[part], values[part], block.writers, scores
-                )
-        return writers, values
+        return Readers(cells, sparse.csr_array(np.hstack([on_bases, left])))
 
 
-def merge(
-    writers: Vector, values: Vector, candidates: Vector, scores: Vector
-) -> tuple[Vector, Vector]:
-    """Update sorted lists of writers and their values with a table of candidates' scores."""
-    size, n = values.shape
-    least = values[:, -1]
-    if scores.shape[1] > n and (least < 0).any():
-        least = np.maximum(least, np.partition(scores, -n)[:, -n])
-    rows, columns = np.divmod(np.flatnonzero(scores >= least[:, None]), scores.shape[1])
-    writers, values = (
-        np.append(writers, candidates[columns]),
-        np.append(values, scores[rows, columns]),
-    )
-    rows = np.append(np.repeat(np.arange(size), n), rows)
-    order = np.lexsort((writers, -values, rows))
-    kept = order[starts(np.bincount(rows))[:-1, None] + np.arange(n)]
-    return writers[kept], values[kept]
-
-
-def pair_probabilities(theta: Table, phi: Table, readers: Vector, writers: Vector) -> Vector:
-    """Return the entries of theta @ phi at some pairs, without scoring other writers."""
-    by_writer = phi.cells.T.tocsr()
-    counted = np.concatenate(
-        [
-            theta.cells[readers[start : start + 2**16]]
-            .multiply(by_writer[writers[start : start + 2**16]])
-            .sum(axis=1)
-            for start in range(0, len(readers), 2**16)
-        ]
-    )
-    reader_smoothing = (theta.left[readers] * (by_writer @ theta.right.T)[writers]).sum(axis=1)
-    return counted + reader_smoothing + _through_smoothing(theta, phi, readers, writers)
-
-
-def _through_smoothing(theta: Table, phi: Table, readers: Vector, writers: Vector) -> Vector:
-    """Return the entries of theta @ phi.left @ phi.right, a term of the smoothing at a time."""
-    picked, values = sparse.csr_array(phi.right[:, writers]), np.zeros(len(readers))
-    for by_topic, (start, end) in zip(phi.left.T, pairwise(picked.indptr), strict=True):
-        pairs = picked.indices[start:end]
-        own = readers[pairs]
-        few = len(own) < theta.cells.shape[0]
-        counted = theta.cells[own] @ by_topic if few else (theta.cells @ by_topic)[own]
-        smoothed = theta.left[own] @ (theta.right @ by_topic)
-        values[pairs] += (counted + smoothed) * picked.data[start:end]
-    return values
-
-
-def _spans(num_writers: int) -> list[slice]:
-    ends = [0, _FIRST_BLOCK]
-    while ends[-1] < num_writers:
-        ends.append(4 * ends[-1])
+def _spans(cells: sparse.csr_array, order: Vector) -> list[slice]:
+    """Cut the writers into blocks that double in width, or grow faster if counts are few."""
+    held, ends = starts(count(cells.indices, len(order))[order]), [0, _FIRST_BLOCK]
+    while ends[-1] < len(order):
+        enough = np.searchsorted(held, held[ends[-1]] + _LEAST_ROW * cells.shape[0])
+        ends.append(max(2 * ends[-1], enough))
     return [slice(*pair) for pair in pairwise(ends)]
 
 
 def _cut(cells: sparse.csr_array, order: Vector, spans: list[slice]) -> list[sparse.csr_array]:
     by_writer = cells.tocsc()
     return [_single(by_writer[:, order[span]].tocsr()) for span in spans]
-
-
-def _parts(rows: Vector, cost: Vector) -> list[Vector]:
-    """Cut ``rows`` into runs that cost about `_CELLS` each."""
-    cuts = np.flatnonzero(np.diff(cost[rows].cumsum() // _CELLS)) + 1
-    return np.split(rows, cuts) if len(rows) else []
 
 
 def _few_terms(smoothing: list[tuple[Vector, Vector]]) -> tuple[Vector, Vector]:
@@ -276,11 +177,6 @@ def _single(table: Any) -> sparse.csr_array:
     return sparse.csr_array(
         (table.data.astype(np.float32, copy=False), indices, indptr), table.shape
     )
-
-
-def _highest(table: Any) -> Vector:
-    highest = table.max(axis=1)
-    return highest.toarray() if sparse.issparse(highest) else highest
 
 
 def _same(first: Any, second: Any) -> bool:

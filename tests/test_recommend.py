@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import retinue
-from retinue import scoring
+from retinue import blocks, scoring
 from retinue.inference.draws import Chain, Draw, Schedule
 from retinue.models.names import NAMES, model_named
 from retinue.recommending import Exclusions, followed
@@ -67,6 +67,7 @@ def pairs(table):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_model_scores_explains_and_takes_newcomers(small, name, rule, monkeypatch):
     monkeypatch.setattr(scoring, "_FIRST_BLOCK", 6)
+    monkeypatch.setattr(scoring, "_LEAST_ROW", 0)
     chosen = {"path_share": 0.2} if name.startswith("2path") else {}
     chosen |= {"popular_cut": 10} if name == "f2step" else {}
     fit = unsampled(small, name, rule=rule, **chosen)
@@ -109,6 +110,7 @@ def test_a_ranking_follows_its_formula(small, power, novelty):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_model_can_be_ranked(small, name, monkeypatch):
     monkeypatch.setattr(scoring, "_FIRST_BLOCK", 6)
+    monkeypatch.setattr(scoring, "_LEAST_ROW", 0)
     chosen = {"path_share": 0.2} if name.startswith("2path") else {}
     plain = unsampled(small, name, **chosen | ({"popular_cut": 10} if name == "f2step" else {}))
     novel = plain.ranked(novelty=0.5).scorer.scores(np.arange(30))
@@ -142,7 +144,8 @@ def test_pruned_lists_are_those_of_a_full_sort(fit, first, n, cells):
     readers, excluded = np.arange(0, 400, 20), followed(fit.graph)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scoring, "_FIRST_BLOCK", first)
-        patch.setattr(scoring, "_CELLS", cells)
+        patch.setattr(scoring, "_LEAST_ROW", 1)
+        patch.setattr(blocks, "_CELLS", cells)
         scorer = retinue.Fit(fit.run).scorer
         ((_, writers, values),) = scorer.best(readers, n, excluded)
     scores = np.where(excluded[readers].toarray(), -1, scorer.scores(readers))
@@ -153,15 +156,16 @@ def test_pruned_lists_are_those_of_a_full_sort(fit, first, n, cells):
 
 def test_blocks_that_cannot_enter_a_list_are_skipped(fit, monkeypatch):
     monkeypatch.setattr(scoring, "_FIRST_BLOCK", 64)
-    scorer, scored, scores = retinue.Fit(fit.run).scorer, [], scoring.Block.scores
+    monkeypatch.setattr(scoring, "_LEAST_ROW", 1)
+    scorer, scored, counted = retinue.Fit(fit.run).scorer, [], blocks.Block._counted
 
-    def counting(block, cells, loadings):
+    def counting(block, cells):
         scored.append(cells.shape[0] * len(block.writers))
-        return scores(block, cells, loadings)
+        return counted(block, cells)
 
-    monkeypatch.setattr(scoring.Block, "scores", counting)
+    monkeypatch.setattr(blocks.Block, "_counted", counting)
     list(scorer.best(np.arange(400), 5, None))
-    assert sum(scored) < 400 * fit.graph.num_writers / 2
+    assert 0 < sum(scored) < 400 * fit.graph.num_writers / 2
 
 
 @pytest.mark.parametrize("power", [1, 0.6])

@@ -15,9 +15,9 @@ from retinue.inference.watch import Watch, likely_pairs
 from retinue.models.counts import Counts, Tally, Vector
 from retinue.models.f2step import F2Step
 from retinue.models.paths import Paths
+from retinue.pairs import pair_probabilities
 from retinue.result import Fit
 from retinue.run import Problem, Run
-from retinue.scoring import pair_probabilities
 
 
 def one_chain(problem: Problem, seed: int, schedule: Schedule, pause: Callable[[], None]) -> Fit:

@@ -12,7 +12,8 @@ from retinue.held_out_reading import read_like
 from retinue.models.counts import Vector
 from retinue.models.errors import InputError
 from retinue.models.predictive import Table, as_table
-from retinue.scoring import Scorer, pair_probabilities
+from retinue.pairs import pair_probabilities
+from retinue.scoring import Scorer
 
 if TYPE_CHECKING:
     from retinue.result import Fit

@@ -8,7 +8,7 @@ import numpy as np
 
 from retinue.inference.draws import Chain, Draw
 from retinue.models.counts import Vector
-from retinue.scoring import pair_probabilities
+from retinue.pairs import pair_probabilities
 
 if TYPE_CHECKING:
     from retinue.result import Fit
