@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln
 
 from retinue.models.counts import Vector, starts
+from retinue.models.lazy import special
 
 _BLOCK = 2**18  # terms summed at a time, to keep the temporaries small
+_FEW = 2**15  # up to so many values, Python's own ln Gamma is done before SciPy's is imported
+
+
+def log_gamma(values: Vector) -> Vector:
+    """Return ln Gamma of each value."""
+    if len(values) <= _FEW and (values > 0).all():
+        return np.fromiter(map(math.lgamma, values.tolist()), float, len(values))
+    return special.gammaln(values)
 
 
 def log_rising(prior: Any, counts: Any) -> float:
@@ -21,7 +30,7 @@ def log_rising(prior: Any, counts: Any) -> float:
     for start in range(0, len(counts), _BLOCK):
         a, n = prior[start : start + _BLOCK], counts[start : start + _BLOCK]
         one, more = n == 1, (n != 1) & (n != 0)
-        total += np.log(a[one]).sum() + (gammaln(a[more] + n[more]) - gammaln(a[more])).sum()
+        total += np.log(a[one]).sum() + (log_gamma(a[more] + n[more]) - log_gamma(a[more])).sum()
     return float(total)
 
 
@@ -47,7 +56,8 @@ class Seats(NamedTuple):
     @classmethod
     def of(cls, table: sparse.csr_array) -> Seats:
         """Summarise each row of ``table``."""
-        tallest = table.max(axis=1).toarray().astype(np.int64)
+        tallest, filled = np.zeros(table.shape[0], np.int64), np.diff(table.indptr) > 0
+        tallest[filled] = np.maximum.reduceat(table.data, table.indptr[:-1][filled])
         first = starts(tallest)
         exactly = np.bincount(np.repeat(first[:-1], np.diff(table.indptr)) + table.data - 1)
         onwards = np.append(np.cumsum(exactly[::-1])[::-1], 0)
@@ -118,7 +128,7 @@ def learn_prior(
         total = copies * c.sum()
         cells = (seats.number * np.log(c[seats.group] + seats.height)).sum()
         return float(
-            cells - (repeats * (gammaln(total + distinct) - gammaln(total))).sum() - c.sum()
+            cells - (repeats * (log_gamma(total + distinct) - math.lgamma(total))).sum() - c.sum()
         )
 
     return drawn, log_joint(drawn) - log_joint(prior)

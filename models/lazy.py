@@ -1,4 +1,4 @@
-"""NumPyro and JAX under their usual names, imported on first use.
+"""NumPyro, JAX and SciPy's special functions under their usual names, imported on first use.
 
 A saved fit needs its model's arithmetic but not its declaration, and so opens without JAX.
 """
@@ -25,3 +25,4 @@ class Lazy:
 numpyro: Any = Lazy("numpyro")
 dist: Any = Lazy("numpyro.distributions")
 jnp: Any = Lazy("jax.numpy")
+special: Any = Lazy("scipy.special")

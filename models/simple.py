@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln
 
 from retinue.models.conditional import Conditional, Factors, Prior, Values
 from retinue.models.counts import Counts, Data, Tally, Vector, count
-from retinue.models.dirichlet import learn_prior, log_rising
+from retinue.models.dirichlet import learn_prior, log_gamma, log_rising
 from retinue.models.errors import InputError
 from retinue.models.lazy import dist, jnp, numpyro
 from retinue.models.lda import FIRST_LEARNING_SWEEP, LDA
@@ -189,7 +188,7 @@ class _Classes(NamedTuple):
         """Return the part of the log joint that takes the place of the topics' normalisers."""
         (pi, size, cells), u, n_k = self, prior.u, self.cells.sum(axis=1)
         used, empty = n_k > 0, n_k == 0
-        own = (n_k[used] - 1) @ np.log(u[used]) - gammaln(n_k[used]).sum()
+        own = (n_k[used] - 1) @ np.log(u[used]) - log_gamma(n_k[used]).sum()
         own += np.log(prior.beta * _h(u[empty], pi) @ size / u[empty]).sum()
         by_class = cells * np.log(pi) - (prior.beta * size + cells) * np.log1p(np.outer(u, pi))
         return float(own + by_class.sum())

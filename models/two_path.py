@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
 
 from retinue.models.conditional import Factors, Prior
 from retinue.models.counts import Counts, Data, Tally, Vector
 from retinue.models.errors import InputError
-from retinue.models.lazy import dist, jnp, numpyro
+from retinue.models.lazy import dist, jnp, numpyro, special
 from retinue.models.model import require_number
 from retinue.models.paths import Paths, beta_share, lg, path_weight, urn_odds
 
@@ -128,7 +127,7 @@ class TwoPath(Paths):
         if self.side != "w":
             return beta_share(tally.path_readers, prior.follows, prior.epsilon0, prior.epsilon1)
         on_path, s = len(tally.on_path), prior.share
-        return s, float(xlogy(on_path, s) + xlogy(tally.data.num_edges - on_path, 1 - s))
+        return s, float(special.xlogy([on_path, tally.data.num_edges - on_path], [s, 1 - s]).sum())
 
     @property
     def name(self) -> str:

@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # The process is ours. Searching the imported libraries for cycles, as they load and again
         # at exit, would take a fifth of a small command's time.
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)
         atexit.register(gc.freeze)
     parser = _Parser(prog="retinue", description="Topics of follow graphs and linked documents.")
     parser.add_argument("--version", action="version", version=f"retinue {__version__}")
