@@ -24,7 +24,8 @@ LEG = 10
 class Sweeper(Protocol):
     """What a chain asks of a kernel. `Kernel` says what each method does."""
 
-    def state(self, labels: Vector, recycled: Any = ..., /) -> Any: ...
+    def state(self, labels: Vector, /) -> Any: ...
+    def rebuilt(self, state: Any, /) -> Any: ...
     def sweep(
         self, key: Vector, state: Any, prior: Prior, pause: Callable[[], None] = ..., /
     ) -> tuple[Any, float]: ...
@@ -162,7 +163,7 @@ class Sampler:
             newest = tuple(draws[-schedule.num_draws :])
             yield Chain(latest, newest, {name: rows[:sweep] for name, rows in trace.items()})
             if sweep < schedule.num_sweeps:
-                position = position._replace(state=self.kernel.state(latest.labels, position.state))
+                position = position._replace(state=self.kernel.rebuilt(position.state))
 
     def _learned(self, prior: Prior) -> dict[str, Vector]:
         return {name: np.array(getattr(prior, name), float) for name in self.model.learned}

@@ -40,6 +40,7 @@ from retinue.models.counts import Data, Vector, starts
 
 CHUNK = 4  # entries read at a time: with the header, most lists fit in the first chunk
 NO_LABEL = 2**30
+_LINE = 16  # words in a line of the processor's cache
 
 Excess = Callable[[Array], Array]  # writer(n_kw) - writer(0), from a stored count
 
@@ -60,17 +61,22 @@ def plan(data: Data, place: Vector, in_row: Vector) -> tuple[Shelves, Vector, in
     """
     listed = (data.followers > 1) & ~in_row
     degree = data.followers[listed]
-    room = 2 * CHUNK * (np.minimum(degree, data.num_topics + 1) // CHUNK + 1)
-    bounds = 2 * CHUNK + starts(room)
+    # A list of more than one chunk starts a cache line, so that one fetch brings most lists whole.
+    long = degree >= CHUNK
+    lines = 2 * np.minimum(degree[long], data.num_topics + 1) // _LINE + 1
+    long_starts = _LINE + starts(_LINE * lines)
+    end = long_starts[-1] + 2 * CHUNK * np.count_nonzero(~long)
+    own = np.empty(len(degree), np.uint32)
+    own[long], own[~long] = long_starts[:-1], np.arange(long_starts[-1], end, 2 * CHUNK)
     address = np.zeros(data.num_writers, np.uint32)
-    address[listed] = bounds[:-1]
+    address[listed] = own
     shelves = Shelves(
-        padded(bounds, u32),
+        padded(own, u32),
         padded(starts(degree), u32),
         padded(place[data.by_writer[np.repeat(listed, data.followers)]], u32),
         np.uint32(len(degree)),  # type: ignore[arg-type]
     )
-    return shelves, address, round_up(bounds[-1] + 2 * CHUNK)
+    return shelves, address, round_up(end + 2 * CHUNK)
 
 
 def fill(words: Array, shelves: Shelves, labels: Array, amounts: Array | None, width: int) -> Array:
@@ -84,8 +90,7 @@ def fill(words: Array, shelves: Shelves, labels: Array, amounts: Array | None, w
             edge = get(shelves.edges, position)
             label = get(labels, edge).astype(u32)
             (place,) = peek((last_place, label))
-            # Addresses only grow, so a place at or below this header belongs to an earlier list.
-            new = place <= address
+            new = (place <= address) | (place >= end)  # it was last seen in another list
             place = jnp.where(new, end, place)
             words = bump(
                 put(words, place, label), place + 1, 1 if amounts is None else get(amounts, edge)

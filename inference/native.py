@@ -56,14 +56,17 @@ def on_cpu(tree: Any) -> Any:
     return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
 
 
-def padded(array: Any, dtype: Any, spare: int = 0) -> Any:
-    """Repeat the last row up to a round length, so that graphs of like size share a kernel."""
+def padded(array: Any, dtype: Any, spare: int = 0, place: Any = None) -> Any:
+    """Repeat the last row up to a round length, so that graphs of like size share a kernel.
+
+    ``place`` says where each row goes, if they are to be put in another order.
+    """
     size = len(array)
     # JAX shares memory with an array that starts on a 64-byte boundary, and copies any other.
     shape = (round_up(size + spare), *np.shape(array)[1:])
     room = np.empty(int(np.prod(shape)) * np.dtype(dtype).itemsize + 64, np.uint8)
     result = room[-room.ctypes.data % 64 :][: len(room) - 64].view(dtype).reshape(shape)
-    result[:size] = array
+    result[slice(size) if place is None else place] = array
     result[size:] = array[-1] if size else 0
     return result
 

@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array
 
 from retinue.inference.disk import runs, select
-from retinue.inference.native import on_cpu, round_up, write
+from retinue.inference.native import on_cpu, padded, round_up, write
 from retinue.inference.sweep import Kernel, State, compiled_sweep
 from retinue.models.conditional import Prior, Values
 from retinue.models.counts import Data, Vector, starts
@@ -91,12 +91,11 @@ class Shard:
             at[self.kernel.place[edges] - int(edges.start)] = at.copy()  # into the kernel's order
             self._cells.append(_Cell(edges, at, *arrays))
 
-    def state(self, labels: Vector, recycled: State | None) -> State:
+    def state(self, labels: Vector) -> State:
         """Count this shard's part of a labelling of the whole graph."""
         cells = zip(self._cells, self._cuts.edges, strict=False)
         own = np.concatenate([labels[start:].take(cell.places) for cell, start in cells])
-        state = self.kernel.state(own[self.kernel.place], recycled)
-        return state._replace(labels=_lengthened(state.labels, self._length))
+        return self.kernel.state_in_order(padded(own, self.data.label_type, self._cuts.room))
 
     def visit(
         self, key: Vector, state: State, prior: Prior, totals: Vector, block: int, parcel: Parcel

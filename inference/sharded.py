@@ -62,16 +62,20 @@ class ShardedKernel:
             for edges in self._edges
         ]
 
-    def state(self, labels: Vector, recycled: Pieces | None = None) -> Pieces:
-        """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
+    def state(self, labels: Vector) -> Pieces:
+        """Count a labelling."""
         release()
-        old = recycled.states if recycled else [None] * len(self.shards)
-        states = list(self.map(lambda shard, old: shard.state(labels, old), self.shards, old))
+        states = list(self.map(lambda shard: shard.state(labels), self.shards))
         parcels = [
             Parcel(self._padded(labels[edges], self.data.label_type), amounts)
             for edges, amounts in zip(self._edges, self._amounts, strict=True)
         ]
         return Pieces(states, parcels, self.add(state.totals for state in states))
+
+    def rebuilt(self, state: Pieces) -> Pieces:
+        """Return the state that counting its labels afresh would give, in the same memory."""
+        states = self.map(lambda shard, own: shard.kernel.rebuilt(own), self.shards, state.states)
+        return state._replace(states=list(states))
 
     def sweep(
         self, key: Vector, state: Pieces, prior: Prior, pause: Callable[[], None] = lambda: None

@@ -87,7 +87,7 @@ class Shape(NamedTuple):
 
     num_topics: int
     has_path: bool
-    has_rows: bool
+    has_rows: bool = False
 
     @property
     def bins(self) -> int:

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from retinue.inference import dense, lists, rows, sparse
+from retinue.inference import dense, rows, sparse
 from retinue.inference.compiling import compiled
+from retinue.inference.layout import Store, celebrities, places, plan
 from retinue.inference.native import (
     bump,
     f32,
@@ -31,9 +32,9 @@ from retinue.inference.native import (
 from retinue.inference.stretch import BLOCK, Layout, Product, Shape, Stretch, Work
 from retinue.inference.threefry import uniforms
 from retinue.models.conditional import Conditional, Factors, Prior, Values
-from retinue.models.counts import Data, Vector, count, regroup, starts
+from retinue.models.counts import Data, Vector, count
 
-_LANES = 32
+_LANES = 8
 _EDGES_PER_CALL = 2**23  # about half a second, so that an interrupt is answered soon
 
 
@@ -68,46 +69,39 @@ class Kernel:
         has_path: bool,
         celebrity: int | None = None,
     ) -> None:
-        width = Shape(data.num_topics, has_path, False).width
-        celebrity = celebrity or rows.fewest_followers(data, width)
-        in_row = np.zeros(data.num_writers, bool)
-        if celebrity and isinstance(conditional, Factors):
-            in_row = _band(data.followers) >= _band(celebrity)
-        self.data, self.shape = data, Shape(data.num_topics, has_path, bool(in_row.any()))
-        self.place = places(data)
-        shelves, address, end = lists.plan(data, self.place, in_row)
-        rack = None
-        if self.shape.has_rows:
-            rack, address[in_row], end = rows.plan(data, self.place, in_row, end, width)
-        self._num_words = round_up(end)
-        weighted = data.weight is not None
-        layout = Layout(
-            padded(starts(data.follows), u32),
-            self._laid_out(address[data.writer], u32, BLOCK),
-            self._laid_out(data.weight / data.unit, i32) if weighted else None,  # type: ignore[operator, arg-type]
-            np.float32(data.unit) if weighted else None,  # type: ignore[arg-type]
-        )
+        shape, self.data, self.place = Shape(data.num_topics, has_path), data, places(data)
+        fewest = celebrity or rows.fewest_followers(data, shape.width)
+        in_row = celebrities(data, fewest if isinstance(conditional, Factors) else None)
+        self.shape = shape._replace(has_rows=bool(in_row.any()))
+        layout, store, self._num_words = plan(data, self.place, in_row, shape.width)
+        by_edge = partial(padded, dtype=f32, place=self.place)
         constants = Prior(
             reader={n: padded(self._widened(v, v.ndim > 1), f32) for n, v in prior.reader.items()},
             # Looked up once, so that the kernel reads them in order and never misses the cache.
-            writer={
-                n: self._laid_out(v.astype(f32)[data.writer], f32) for n, v in prior.writer.items()
-            },
-            edge={name: self._laid_out(values, f32) for name, values in prior.edge.items()},
+            writer={name: by_edge(v.astype(f32)[data.writer]) for name, v in prior.writer.items()},
+            edge={name: by_edge(values) for name, values in prior.edge.items()},
         )
-        self._shelves, self._layout, self._constants = on_cpu(((shelves, rack), layout, constants))
+        self._store, self._layout, self._constants = on_cpu((store, layout, constants))
         calls = -(-data.num_edges // _EDGES_PER_CALL)
         self._readers_per_call = round_up(-(-data.num_readers // calls))
         self._sweep = compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
         self._fill = _compiled_fill(self.shape.width)
 
-    def state(self, labels: Vector, recycled: State | None = None) -> State:
-        """Count a labelling. The result depends on nothing else; ``recycled`` only lends memory."""
-        totals = count(labels, self.shape.width, self.data.weight) / self.data.unit
-        words = _owned(np.zeros(self._num_words, u32)) if recycled is None else recycled.words
-        own = _owned(self._laid_out(labels, self.data.label_type))
-        words = self._fill(words, *self._shelves, own, self._layout)
-        return State(own, words, _owned(totals.astype(np.int32)))
+    def state(self, labels: Vector) -> State:
+        """Count a labelling."""
+        return self.state_in_order(padded(labels, self.data.label_type, place=self.place))
+
+    def state_in_order(self, labels: Vector) -> State:
+        """Count labels that are already at their places, and padded."""
+        amounts, edges = self._layout.amounts, slice(self.data.num_edges)
+        weight = None if amounts is None else np.asarray(amounts)[edges]
+        totals = count(labels[edges], self.shape.width, weight).astype(np.int32)
+        return self.rebuilt(State(*map(_owned, (labels, np.zeros(self._num_words, u32), totals))))
+
+    def rebuilt(self, state: State) -> State:
+        """Return the state that counting its labels afresh would give, in the same memory."""
+        words = self._fill(self._store, state.words, state.labels, self._layout)
+        return state._replace(words=words)
 
     def sweep(
         self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None
@@ -150,12 +144,6 @@ class Kernel:
         """Return n_k, with the popularity path's count last."""
         return np.asarray(state.totals)[: self.data.num_topics + 1] * self.data.unit
 
-    def _laid_out(self, values: Vector, dtype: Any, spare: int = 0) -> Any:
-        """Return a value for each edge, in the kernel's order."""
-        result = padded(values, dtype, spare)
-        result[self.place] = values
-        return result
-
     def _widened(self, values: Vector, over_topics: bool = True) -> Vector:
         if not over_topics:
             return values
@@ -185,7 +173,7 @@ def sweep(
 
         def touch(index: Array, touched: Array) -> Array:
             addresses = read(layout.address, block * BLOCK + index * _LANES, _LANES)
-            return touched + words.at[addresses].get(mode="clip", wrap_negative_indices=False).sum()
+            return sum((get(words, addresses[lane]) for lane in range(_LANES)), touched)
 
         new = (block != fetched.block).astype(u32)
         numbers = for_each(0, 2 * new, draw, fetched.uniforms)
@@ -243,36 +231,7 @@ def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> 
 
 @cache
 def _compiled_fill(width: int) -> Any:
-    return compiled(partial(_fill, width), donate=[0])
-
-
-def _fill(
-    width: int,
-    words: Array,
-    shelves: lists.Shelves,
-    rack: rows.Rack | None,
-    labels: Array,
-    layout: Layout,
-) -> Array:
-    words = lists.fill(words, shelves, labels, layout.amounts, width)
-    return words if rack is None else rows.fill(words, rack, labels, layout)
-
-
-def places(data: Data) -> Vector:
-    """Return where each edge goes if every reader's are in order of their writers' popularity.
-
-    Neighbouring edges then take like branches, which the processor learns to predict.
-    """
-    numbers = np.arange(data.num_edges, dtype=np.int32)
-    order = regroup(numbers, _band(data.followers)[data.writer], data.follows, 64).tocsc().data
-    place = np.empty_like(numbers)
-    place[order] = numbers
-    return place
-
-
-def _band(followers: Any) -> Vector:
-    """Return a number below 64 that rises by two whenever the followers double."""
-    return np.frexp(np.square(followers, dtype=np.float32))[1].astype(np.uint8)
+    return compiled(partial(Store.fill, width=width), donate=[1])
 
 
 def _owned(array: Vector) -> Array:

@@ -84,10 +84,14 @@ class UncollapsedKernel:
             )
         )
 
-    def state(self, labels: Vector, recycled: State | None = None) -> State:
+    def state(self, labels: Vector) -> State:
         """Count a labelling."""
         totals = count(labels, self.data.num_topics).astype(np.int32)
         return State(*self._put((self._sorted(labels), totals)))
+
+    def rebuilt(self, state: State) -> State:
+        """Return the state, which holds nothing but what its labels give."""
+        return state
 
     def sweep(
         self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None

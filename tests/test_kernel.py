@@ -61,7 +61,7 @@ def assert_counts_match_labels(sampler, state):
     expected = np.zeros((data.num_writers, data.num_topics + 1))
     np.add.at(expected, (data.writer, labels), 1 if data.weight is None else data.weight)
     np.testing.assert_array_equal(sampler.kernel.totals(state), expected.sum(axis=0))
-    addresses = np.array(sampler.kernel._layout.address)[sweep.places(data)]
+    addresses = np.array(sampler.kernel._layout.address)[sampler.kernel.place]
     for writer, address in dict(zip(data.writer, addresses, strict=True)).items():
         if address % 2:
             row = words[address + 1 :][: data.num_topics + 1]
@@ -196,9 +196,9 @@ def test_an_edge_among_many_topics_is_drawn_from_its_conditional(celebrity):
     kernel = sweep.Kernel(model.conditional(), data, prior, False, celebrity)
     others = np.bincount(labels[1:], minlength=num_topics)
     weights = model.conditional()(Counts(0, others, others), prior)
-    drawn, state = np.zeros(num_topics), None
+    drawn = np.zeros(num_topics)
     for key in rng.integers(2**32, size=(num_draws, 2), dtype=np.uint32):
-        state, _ = kernel.sweep(key, kernel.state(labels, state), prior)
+        state, _ = kernel.sweep(key, kernel.state(labels), prior)
         drawn[kernel.labels(state)[0]] += 1
     assert stats.chisquare(drawn, num_draws * weights / weights.sum()).pvalue > 1e-4
 

@@ -71,7 +71,7 @@ def test_one_visit_by_one_shard_is_exact(name, planted):
     shard, block, after = Shard(model, data, prior, cuts, 2), slice(*cuts.edges[1:3]), before.copy()
     amounts = None if data.weight is None else (data.weight[block] / data.unit).astype(np.int32)
     totals = (count(before, 6, data.weight) / data.unit).astype(np.int32)
-    state, key = shard.state(before, None), np.ones(2, np.uint32)
+    state, key = shard.state(before), np.ones(2, np.uint32)
     _, gain = shard.visit(key, state, prior, totals, 1, Parcel(after[block], amounts))
     assert set(cuts.owner[data.writer[after != before]]) == {2}
     old, new = (model.log_joint(Tally(data, labels), prior) for labels in (before, after))

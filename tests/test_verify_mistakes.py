@@ -87,7 +87,7 @@ class ForgetfulKernel:
     def __init__(self, conditional, data, prior, has_path):
         self.groups = [g[:, None] == g for g in (data.reader, data.writer, 0 * data.reader)]
 
-    def state(self, labels, recycled=None):
+    def state(self, labels):
         return labels.copy()
 
     def sweep(self, key, labels, prior):

@@ -86,9 +86,9 @@ def _run(kernel: Sweeper, subject: Subject, target: Target) -> tuple[Vector, Vec
     legs = np.empty((NUM_LEGS, 1 + LEG, subject.data.num_edges), subject.data.label_type)
     legs[:, 0] = rng.choice(subject.labellings.states, NUM_LEGS, p=target.law)
     keys = rng.integers(2**32, size=(NUM_LEGS, LEG, 2), dtype=np.uint32)
-    gains, state = np.empty((NUM_LEGS, LEG)), None
+    gains = np.empty((NUM_LEGS, LEG))
     for leg in range(NUM_LEGS):
-        state = kernel.state(legs[leg, 0], state)
+        state = kernel.state(legs[leg, 0])
         for sweep in range(LEG):
             state, gains[leg, sweep] = kernel.sweep(keys[leg, sweep], state, target.prior)
             legs[leg, sweep + 1] = kernel.labels(state)

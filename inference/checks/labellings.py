@@ -17,7 +17,7 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from retinue.inference.checks.compiling import evaluated
 from retinue.inference.checks.declared import double_precision
 from retinue.inference.checks.result import NotApplicable
-from retinue.inference.sweep import places
+from retinue.inference.layout import places
 from retinue.models.conditional import Conditional, Prior
 from retinue.models.counts import Counts, Data, Vector
 from retinue.models.errors import InputError
