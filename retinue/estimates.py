@@ -62,8 +62,10 @@ class Estimate:
             variance += (within + (share - mean) ** 2) / len(self.draws)
         certain = (variance <= 0) | (mean >= 1)
         strength = np.where(certain, 1, mean * (1 - mean) / np.where(certain, 1, variance) - 1)
+        # Quantiles are slow, and entries with the same few counts have the same ones.
+        shapes, back = np.unique(strength * (mean + 1j * (1 - mean)), return_inverse=True)
         low, high = (
-            np.where(certain, mean, betaincinv(mean * strength, (1 - mean) * strength, tail))
+            np.where(certain, mean, betaincinv(shapes.real, shapes.imag, tail)[back])
             for tail in ((1 - mass) / 2, (1 + mass) / 2)
         )
         return low, high

@@ -73,7 +73,8 @@ def _table(
         values = {
             name: np.r_[v, remainder if name == "share" else blank] for name, v in values.items()
         }
-    order = np.lexsort((-values["share"], columns < 0, rows))
+    # Complex numbers sort by one part and then the other, and gain from the rows being in order.
+    order = np.argsort(rows + 1j * np.where(columns < 0, 1, -values["share"]), kind="stable")
     ids, topics = named(rows[order], columns[order])
     return pd.DataFrame(
         {"id": ids, "topic": topics, **{name: v[order] for name, v in values.items()}}

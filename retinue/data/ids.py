@@ -76,7 +76,10 @@ class Ids:
         # -1 stands for an unknown id, so it must not wrap round to the last one.
         if codes.size and not 0 <= codes.min() <= codes.max() < len(self):
             raise IndexError(f"Codes must be from 0 to {len(self) - 1}.")
-        distinct, inverse = np.unique(codes.astype(np.int64), return_inverse=True)
+        if codes.size > len(self):  # spelling every id is then quicker than sorting the codes
+            distinct, inverse = np.arange(len(self)), codes.astype(np.int64, copy=False)
+        else:
+            distinct, inverse = np.unique(codes.astype(np.int64), return_inverse=True)
         spans = zip(
             self._starts[distinct].tolist(), self._starts[distinct + 1].tolist(), strict=True
         )
