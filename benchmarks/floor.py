@@ -18,6 +18,7 @@ import retinue
 from retinue.inference import sparse
 from retinue.inference.compiling import compiled
 from retinue.inference.native import round_up
+from retinue.inference.readers import Carried, Fresh
 from retinue.inference.sweep import Kernel, sweep
 
 
@@ -42,6 +43,7 @@ def main():
         data, prior, factors = fit.run.problem.data, fit.run.problem.prior, fit.model.conditional()
         kernel = Kernel(factors, data, prior, False)
         arguments = kernel.arguments(np.ones(2, np.uint32), prior)[0]
+        turn = Carried(factors) if kernel.shape.carried else Fresh()
         stages = {
             "fetch": fetch,
             "weigh": partial(sparse.resample, factors._replace(moves=never)),
@@ -50,7 +52,7 @@ def main():
         print(f"{case}, ns an edge:", end="")
         for name, resample in stages.items():
             stage = compiled(
-                partial(sweep, resample, kernel.shape, round_up(data.num_readers)), donate=[0]
+                partial(sweep, resample, turn, kernel.shape, round_up(data.num_readers)), donate=[0]
             )
             times = []
             for _ in range(5):

@@ -51,7 +51,8 @@ class Mover(NamedTuple):
 
 def resample(factors: Factors, stretch: Stretch, work: Work) -> Work:
     """Draw a new label for each edge of a stretch in turn."""
-    return resample_cached(factors, stretch, work)[0]
+    after, caches = resample_cached(factors, stretch, work)
+    return after._replace(weights=tuple(c.weights for c in caches)) if work.weights else after
 
 
 def resample_cached(factors: Factors, stretch: Stretch, work: Work) -> tuple[Work, Caches]:
@@ -65,7 +66,7 @@ def resample_cached(factors: Factors, stretch: Stretch, work: Work) -> tuple[Wor
         state = seek(factors, part, part.first, work, caches), work, caches
         return repeat_while(lambda state: ~(state[0].beyond < 0), turn, state)[1:]
 
-    caches = fresh_caches(factors, stretch, work)
+    caches, work = fresh_caches(factors, stretch, work), work._replace(weights=())
     if not stretch.shape.has_rows:
         return run(stretch, work, caches)
     split = lax.while_loop(  # a reader's edges to celebrities come last
@@ -79,11 +80,8 @@ def resample_cached(factors: Factors, stretch: Stretch, work: Work) -> tuple[Wor
 
 def fresh_caches(factors: Factors, stretch: Stretch, work: Work) -> Caches:
     """Work out the caches from the counts."""
-    shape, given = stretch.shape, stretch.given()
-    values = native(
-        lambda *counts: _cached(factors, stretch, given, lax.iota(u32, shape.width), *counts)
-    )(work.mine, work.totals)
-    return tuple(Binned.of(weights, shape) for weights in values)
+    values = work.weights or native(partial(cached, factors, stretch, None))(work.mine, work.totals)
+    return tuple(Binned.of(weights, stretch.shape) for weights in values)
 
 
 def seek(factors: Factors, stretch: Stretch, first: Array, work: Work, caches: Caches) -> Mover:
@@ -179,7 +177,7 @@ def move(
 
     def shift(work: Work, caches: Caches, label: Array, amount: Array) -> tuple[Work, Caches]:
         mine, totals = (n + amount for n in peek((work.mine, label), (work.totals, label)))
-        values = _cached(factors, stretch, stretch.given(label=label), label, mine, totals)
+        values = cached(factors, stretch, label, mine, totals)
         work = work._replace(
             mine=put(work.mine, label, mine), totals=put(work.totals, label, totals)
         )
@@ -198,14 +196,17 @@ def _held(stretch: Stretch, work: Work, address: Array, end: Array) -> lists.Lis
     return lists.List(work.words, address, end)
 
 
-def _cached(
-    factors: Factors, stretch: Stretch, given: Prior, label: Array, mine: Array, totals: Array
-) -> list[Array]:
+def cached(
+    factors: Factors, stretch: Stretch, label: Array | None, mine: Array, totals: Array
+) -> tuple[Array, ...]:
+    """Return each cache's weight for a label, or for all if that is None."""
+    given = stretch.given(label=label)
     reader = factors.reader(stretch.real(mine), given)
     values = [reader * factors.topic(stretch.real(totals), given)]
     if factors.background is not None:
         values.append(reader)
-    return [jnp.where(label < stretch.shape.num_topics, value, 0) for value in values]
+    label = lax.iota(u32, stretch.shape.width) if label is None else label
+    return tuple(jnp.where(label < stretch.shape.num_topics, value, 0) for value in values)
 
 
 def _scales(factors: Factors, given: Prior) -> list[Array]:

@@ -47,6 +47,8 @@ class Work(NamedTuple):
         n_k, and n_rk for the present reader.
     gain
         The product of (weight of the new label / weight of the old), by which the joint grew.
+    weights
+        The fast kernel's cached weights, if they are carried from one stretch to the next.
     """
 
     labels: Array
@@ -54,6 +56,7 @@ class Work(NamedTuple):
     totals: Array
     mine: Array
     gain: Product
+    weights: tuple[Array, ...] = ()
 
 
 class Layout(NamedTuple):
@@ -88,6 +91,7 @@ class Shape(NamedTuple):
     num_topics: int
     has_path: bool
     has_rows: bool = False
+    carried: bool = False
 
     @property
     def bins(self) -> int:

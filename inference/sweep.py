@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -15,7 +16,6 @@ from retinue.inference import dense, rows, sparse
 from retinue.inference.compiling import compiled
 from retinue.inference.layout import Store, celebrities, places, plan
 from retinue.inference.native import (
-    bump,
     f32,
     for_each,
     get,
@@ -29,6 +29,7 @@ from retinue.inference.native import (
     u32,
     write,
 )
+from retinue.inference.readers import Carried, Fresh, carrying_pays
 from retinue.inference.stretch import BLOCK, Layout, Product, Shape, Stretch, Work
 from retinue.inference.threefry import uniforms
 from retinue.models.conditional import Conditional, Factors, Prior, Values
@@ -59,6 +60,8 @@ class Kernel:
         Whether ``data.num_topics`` is a label too.
     celebrity
         About how many followers earn a row of counts on the fast kernel. By default, as pays.
+    carried
+        Whether weights are `Carried` from reader to reader, if they can be. By default, as pays.
     """
 
     def __init__(
@@ -68,11 +71,15 @@ class Kernel:
         prior: Prior,
         has_path: bool,
         celebrity: int | None = None,
+        carried: bool | None = None,
     ) -> None:
         shape, self.data, self.place = Shape(data.num_topics, has_path), data, places(data)
         fewest = celebrity or rows.fewest_followers(data, shape.width)
-        in_row = celebrities(data, fewest if isinstance(conditional, Factors) else None)
-        self.shape = shape._replace(has_rows=bool(in_row.any()))
+        fast = isinstance(conditional, Factors)
+        in_row = celebrities(data, fewest if fast else None)
+        carried = carrying_pays(data, shape.width) if carried is None else carried
+        carried = carried and fast and not prior.reader
+        self.shape = shape._replace(has_rows=bool(in_row.any()), carried=carried)
         layout, store, self._num_words = plan(data, self.place, in_row, shape.width)
         by_edge = partial(padded, dtype=f32, place=self.place)
         constants = Prior(
@@ -152,6 +159,7 @@ class Kernel:
 
 def sweep(
     resample: Callable[[Stretch, Work], Work],
+    turn: Fresh | Carried,
     shape: Shape,
     num_readers: int,
     state: State,
@@ -180,38 +188,34 @@ def sweep(
         return _Fetched(block, numbers, for_each(0, BLOCK // _LANES * new, touch, fetched.touched))
 
     def visit(carry: _Carry, reader: Array) -> tuple[_Carry, None]:
-        state, gain, fetched = carry
-        own = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
-        first, end = own if layout.span is None else (get(at, reader) for at in layout.span)
+        work, fetched = carry
         given = prior._replace(reader={name: get(v, reader) for name, v in prior.reader.items()})
-
-        def add(edge: Array, mine: Array) -> Array:
-            amount = 1 if layout.amounts is None else get(layout.amounts, edge)
-            return bump(mine, get(state.labels, edge).astype(u32), amount)
+        bounds = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
+        own = due = Stretch(*bounds, layout, shape, given, fetched.uniforms)
+        if layout.span is not None:
+            due = replace(own, first=get(layout.span[0], reader), end=get(layout.span[1], reader))
 
         def advance(carry: tuple[Array, Work, _Fetched]) -> tuple[Array, Work, _Fetched]:
             start, work, fetched = carry
             block = start // BLOCK
             fetched = fetch(block, work.words, fetched)
-            stop = jnp.minimum(end, (block + 1) * BLOCK)
-            return (
-                stop,
-                resample(Stretch(start, stop, layout, shape, given, fetched.uniforms), work),
-                fetched,
-            )
+            stop = jnp.minimum(due.end, (block + 1) * BLOCK)
+            stretch = replace(due, first=start, end=stop, uniforms=fetched.uniforms)
+            return stop, resample(stretch, work), fetched
 
-        work = Work(*state, for_each(*own, add, jnp.zeros(shape.width, i32)), gain)
-        _, work, fetched = repeat_while(
-            lambda carry: carry[0] < end, advance, (first, work, fetched)
-        )
-        return (State(*work[:3]), work.gain, fetched), None
+        start = due.first, turn.enter(own, work), fetched
+        _, work, fetched = repeat_while(lambda carry: carry[0] < due.end, advance, start)
+        # A shard counts a copy of the labels, which lacks those that it has just drawn.
+        work = turn.leave(own, work)
+        return (work if due is own else turn.leave(due, work), fetched), None
 
     nothing = _Fetched(u32(2**32 - 1), jnp.zeros(BLOCK, f32), u32(0))
-    readers = first_reader + lax.iota(u32, num_readers)
-    carry = state, Product(f32(1), i32(0)), nothing
-    (state, gain, fetched), _ = lax.scan(native(visit), carry, readers)
+    no_edges = Stretch(u32(0), u32(0), layout, shape, prior, nothing.uniforms)
+    work = turn.begin(no_edges, Work(*state, None, Product(f32(1), i32(0))))  # type: ignore[arg-type]
+    everyone = first_reader + lax.iota(u32, num_readers)
+    (work, fetched), _ = lax.scan(native(visit), (work, nothing), everyone)
     # The loads that warm the cache would be optimised away if their sum were not returned.
-    return state, gain, fetched.touched
+    return State(*work[:3]), work.gain, fetched.touched
 
 
 class _Fetched(NamedTuple):
@@ -220,13 +224,17 @@ class _Fetched(NamedTuple):
     touched: Array
 
 
-_Carry = tuple[State, Product, _Fetched]
+_Carry = tuple[Work, _Fetched]
 
 
 @cache
 def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> Any:
-    resample = sparse.resample if isinstance(conditional, Factors) else dense.resample
-    return compiled(partial(sweep, partial(resample, conditional), shape, num_readers), donate=[0])  # type: ignore[arg-type]
+    resample: Callable[[Stretch, Work], Work] = partial(dense.resample, conditional)
+    turn: Fresh | Carried = Fresh()
+    if isinstance(conditional, Factors):
+        resample = partial(sparse.resample, conditional)
+        turn = Carried(conditional) if shape.carried else turn
+    return compiled(partial(sweep, resample, turn, shape, num_readers), donate=[0])
 
 
 @cache

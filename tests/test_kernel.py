@@ -32,13 +32,14 @@ STRUCTURES = [
 ]
 
 
-def sampler_of(model, graph, num_topics, celebrity=None):
+def sampler_of(model, graph, num_topics, celebrity=None, carried=None):
     sizes = graph.num_readers, graph.num_writers, num_topics
     data = model.weigh(Data(graph.reader, graph.writer, *sizes))
     prior = model.prior(data)
     sampler = Sampler(model, data, prior)
-    if celebrity:
-        sampler.kernel = sweep.Kernel(model.conditional(), data, prior, model.has_path, celebrity)
+    if celebrity or carried is not None:
+        layout = model.has_path, celebrity, carried
+        sampler.kernel = sweep.Kernel(model.conditional(), data, prior, *layout)
     return sampler
 
 
@@ -97,7 +98,30 @@ def test_uniforms_are_uniform_and_strictly_inside():
 def test_counts_match_labels_after_sweeps(name, options, celebrity, pairs):
     graph = retinue.read_edges(np.array(pairs), format="table", keep_repeats=True)
     sampler = sampler_of(model_named(name, **options), graph, 5, celebrity)
-    assert_counts_match_labels(sampler, run(sampler, 4).state)
+    state = run(sampler, 4).state
+    assert_counts_match_labels(sampler, state)
+    fresh = sampler.kernel.state(sampler.kernel.labels(state))
+    for ours, counted in zip(sampler.kernel.rebuilt(state)[1:], fresh[1:], strict=True):
+        np.testing.assert_array_equal(ours, counted)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "celebrity"),
+    [("lda", {}, None), ("polya-w+wlda-w", {"rule": "published"}, 8), STRUCTURES[2]],
+)
+def test_carried_weights_are_the_fresh_ones(name, options, celebrity, planted):
+    model = model_named(name, **options)
+    fresh, carried = (sampler_of(model, planted.graph, 5, celebrity, way) for way in (False, True))
+    assert (fresh.kernel.shape.carried, carried.kernel.shape.carried) == (False, True)
+    first, second = (each.kernel.labels(run(each, 3).state) for each in (fresh, carried))
+    np.testing.assert_array_equal(first, second)
+    assert not re.findall(r"\w+\[\d{2,}\]\S* copy\(", lowered_sweep(carried).compile().as_text())
+
+
+def test_weights_that_depend_on_the_reader_are_not_carried(planted):
+    assert not sampler_of(
+        model_named("polya-r"), planted.graph, 5, carried=True
+    ).kernel.shape.carried
 
 
 @pytest.mark.parametrize(("name", "options", "celebrity"), STRUCTURES)

@@ -71,13 +71,13 @@ def check_chain(subject: Subject) -> Outcome:
 
 
 def _kernels(subject: Subject) -> list[Sweeper]:
-    """Return the kernel as it is on a small graph, and as on one with celebrities."""
+    """Return the kernel as it is on a small graph, and as with celebrities and many topics."""
     conditional, data = subject.model.conditional(), subject.data
     if not isinstance(conditional, Factors):
         return [subject.sampler.kernel]
     most = int(data.followers.max())
-    with_rows = Kernel(conditional, data, subject.prior, subject.model.has_path, celebrity=most)
-    return [subject.sampler.kernel, with_rows]
+    large = Kernel(conditional, data, subject.prior, subject.model.has_path, most, carried=True)
+    return [subject.sampler.kernel, large]
 
 
 def _run(kernel: Sweeper, subject: Subject, target: Target) -> tuple[Vector, Vector]:
