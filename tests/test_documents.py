@@ -1,69 +1,34 @@
 """Fits of documents, as a user meets them."""
 
-import io
-import json
-import os
-import pickle
-import subprocess
-import sys
-import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from planted_documents import MODELS, make_corpus, make_fits, quick, topic_of
 from scipy import sparse
 
 import retinue
 from retinue import InputError, read_documents
-from retinue.archive import read_archive, write_archive
 from retinue.documents import folding, scores
 from retinue.documents.result import Point
-from retinue.inference.chain import Sampler
 
-MODELS = ("limtm", "plsa", "link-prior", "lda")
-FIXTURES = Path(__file__).with_name("fixtures")
 pytestmark = pytest.mark.filterwarnings("ignore:.* had no words", "ignore:There are no links")
 
 
-def quick(model):
-    return {"num_chains": 2, "num_sweeps": 40} if model in ("lda", "link-prior") else {}
+@pytest.fixture
+def corpus():
+    return make_corpus()
 
 
-@pytest.fixture(scope="module")
-def frames():
-    """Five classes with ten words each. Every document cites the hub, d0, and three of its kind."""
-    rng = np.random.default_rng(0)
-    classes = np.arange(200) % 5
-    topics = np.where(
-        rng.random((200, 24)) < 0.7, classes[:, None], rng.integers(5, size=(200, 24))
-    )
-    texts = [" ".join(f"t{k}w{rng.integers(10)}" for k in row) for row in topics]
-    documents = pd.DataFrame({"id": [f"d{i}" for i in range(200)], "label": classes, "text": texts})
-    documents.loc[200], documents.loc[201] = ("=empty", 3, ""), ("alone", 1, "")
-    links = [(i, j) for i in range(200) for j in (0, *(5 * rng.integers(40, size=3) + i % 5))]
-    links = [(f"d{i}", f"d{j}") for i, j in links] + [("=empty", f"d{j}") for j in (3, 8, 13)]
-    return documents, pd.DataFrame(links, columns=["source", "target"])
-
-
-@pytest.fixture(scope="module")
-def corpus(frames):
-    return read_documents(*frames)
-
-
-@pytest.fixture(scope="module")
-def fits(corpus):
-    return {model: retinue.fit(corpus, model, num_topics=5, **quick(model)) for model in MODELS}
+@pytest.fixture
+def fits():
+    return make_fits()
 
 
 @pytest.fixture(params=MODELS)
-def fit(request, fits):
-    return fits[request.param]
-
-
-def topic_of(fit, document):
-    return fit.clusters().set_index("id")["topic"][document]
+def fit(request):
+    return make_fits()[request.param]
 
 
 def test_planted_topics_are_found(fit):
@@ -267,139 +232,6 @@ def test_what_cannot_be_fitted_is_refused(corpus, monkeypatch):
     monkeypatch.setattr("retinue.limits.available_memory", lambda: 5e8)
     with pytest.raises(InputError, match=r"GB.*Lower --topics"):
         retinue.fit(corpus, num_topics=50_000)
-
-
-def test_saving_and_pickling_change_nothing(fit, tmp_path):
-    fit.save(tmp_path / "a.fit")
-    for copy in (retinue.load(tmp_path / "a.fit"), pickle.loads(pickle.dumps(fit))):
-        assert (copy.corpus, copy.settings) == (fit.corpus, fit.settings)
-        assert copy.corpus.describe() == fit.corpus.describe()
-        assert copy.memberships().equals(fit.memberships())
-        assert copy.topics().equals(fit.topics())
-        assert copy.infer(["t1w1 t2w2"]).equals(fit.infer(["t1w1 t2w2"]))
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_fits_saved_earlier_still_open(model):
-    fit = retinue.load(FIXTURES / f"documents-{model}.fit")
-    assert (fit.settings["model"], fit.corpus.num_links) == (model, 4)
-    assert topic_of(fit, "a") == topic_of(fit, "b") != topic_of(fit, "c") == topic_of(fit, "d")
-
-
-@pytest.mark.parametrize(
-    "name", ["point/theta", "corpus/counts_indices", "corpus/links_indices", "restart0/clusters"]
-)
-def test_parts_that_disagree_mean_damage(name, fits, tmp_path):
-    path = tmp_path / "a.fit"
-    fits["limtm"].save(path)
-    with read_archive(path) as (header, arrays):
-        changed = arrays[name][1:] if name == "point/theta" else arrays[name] + 999
-    write_archive(path, "documents", header, {**arrays, name: changed})
-    with pytest.raises(InputError, match="damaged"):
-        retinue.load(path)
-
-
-@pytest.mark.parametrize("model", ["lda", "link-prior"])
-def test_an_interrupted_fit_goes_on_to_the_same_result(model, corpus, fits, tmp_path, monkeypatch):
-    run, path = Sampler.run, tmp_path / "checkpoint"
-
-    def chains(sampler, seed, chains, schedule, watch, *_):
-        *_, first = run(sampler, (seed, 0), None, schedule, watch, lambda: None)
-        yield (first, None), schedule.num_sweeps
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr("retinue.sampling.run_chains", chains)
-        with pytest.raises(KeyboardInterrupt, match="kept in"):
-            retinue.fit(corpus, model, num_topics=5, checkpoint=path, **quick(model))
-    assert np.array_equal(retinue.fit(corpus, resume=path).shares, fits[model].shares)
-    assert retinue.fit(corpus, resume=fits[model], num_sweeps=50).gibbs.run.sweeps_done == 100
-    for other in ({"seed": 1}, {"model": "plsa"}, {"xi" if model != "lda" else "beta": 0.3}):
-        with pytest.raises(InputError, match="Cannot resume"):
-            retinue.fit(corpus, resume=path, **other)
-
-
-@pytest.fixture
-def files(frames, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    frames[0].to_csv("d.csv", index=False)
-    frames[1].to_csv("l.csv", index=False)
-
-
-def test_another_process_on_one_core_saves_the_same_fit(files, fits):
-    fit = "fit d.csv --links l.csv -o a.fit --topics 5 --cores 1"
-    environment = os.environ | {"PYTHONHASHSEED": "7", "OMP_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, "-m", "retinue", *fit.split()], check=True, env=environment)
-    assert np.array_equal(retinue.load("a.fit").shares, fits["limtm"].shares)
-    program = "import retinue, sys; retinue.load('a.fit').topics(); assert 'jax' not in sys.modules"
-    subprocess.run([sys.executable, "-c", program], check=True)
-
-
-def test_the_commands_give_what_python_gives(files, command):
-    def table(line):
-        return pd.read_csv(io.StringIO(command(*line.split())[1]))
-
-    warnings.simplefilter("default")
-    line = "fit d.csv --links l.csv -o a.fit --topics 5 --xi 0.4 --restarts 2"
-    status, output, said = command(*line.split())
-    assert (status, output) == (0, "")
-    assert "202 documents (2 empty, 1 unlinked" in said
-    assert "Warning: 2 documents" in said
-    fit = retinue.load("a.fit")
-    assert fit.settings.items() >= {"model": "limtm", "xi": 0.4, "num_restarts": 2}.items()
-    assert json.loads(command("topics", "a.fit", "--json")[1]) == fit.topics().to_dict("records")
-    assert json.loads(command("evaluate", "a.fit", "--json")[1]) == fit.evaluate().to_dict()
-    scored = json.loads(command("evaluate", "a.fit", "d.csv", "--json")[1])
-    assert scored == fit.evaluate("d.csv").to_dict()
-    pd.testing.assert_frame_equal(table("memberships a.fit d7"), fit.memberships(ids="d7"))
-    pd.testing.assert_frame_equal(table("network a.fit --flow"), fit.link_flow())
-    assert table("network a.fit")["id"].tolist() == fit.important()["id"].tolist()
-    np.testing.assert_allclose(table("infer a.fit d.csv")["share"], fit.infer("d.csv")["share"])
-    assert command("export", "a.fit", "out")[0] == 0
-    assert Path("out/memberships.csv").read_text().startswith("id,topic,share\n'=empty,")
-    assert pd.read_csv("out/clusters.csv")["topic"].tolist() == fit.shares.argmax(axis=1).tolist()
-
-
-@pytest.mark.parametrize(("options", "model"), [("", "plsa"), ("--model lda --sweeps 9", "lda")])
-def test_documents_need_no_links(options, model, files, command):
-    assert command(*f"fit d.csv -o a.fit --topics 5 {options}".split())[0] == 0
-    fit = retinue.load("a.fit")
-    assert (fit.settings["model"], fit.corpus.num_documents) == (model, 202)
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("fit d.csv --links missing.csv -o b.fit", "missing.csv"),
-        ("fit d.csv --links l.csv -o l.csv", "also an input"),
-        ("fit d.csv --links l.csv -o nowhere/b.fit", "Cannot write"),
-        ("fit l.csv --links d.csv -o b.fit", "occurs more than once"),
-        ("fit d.csv --links l.csv -o b.fit --restarts 0", "--restarts must be"),
-        ("fit d.csv --links l.csv -o a.fit --resume", "EM always starts afresh"),
-        ("evaluate a.fit --links l.csv", "held-out documents"),
-        ("memberships a.fit --side writers", "documents, words"),
-        ("recommend a.fit d1", "documents"),
-    ],
-)
-def test_a_mistake_is_one_message(line, message, files, fits, command):
-    fits["limtm"].save("a.fit")
-    status, output, said = command(*line.split())
-    assert (status, output) == (2, "")
-    assert message in said.splitlines()[-1]
-
-
-@pytest.mark.parametrize(("header", "columns"), [("id,title,abstract\n", "id,title"), ("", "1,2")])
-def test_new_documents_are_read_from_the_fit_s_columns(header, columns, command, tmp_path):
-    table, saved = tmp_path / "d.csv", tmp_path / "a.fit"
-    rows = header + "1,cat dog,about stuff\n2,tax law,about stuff\n"
-    table.write_text(rows)
-    retinue.fit(read_documents(table, columns=columns), num_topics=2).save(saved)
-    table.write_text(rows + "3,owl,cat\n")
-    for name in ("infer", "evaluate"):
-        status, _, said = command(name, saved, table)
-        assert status == 0
-        assert f"columns {columns.replace(',', ' and ')} out of 3" in said
-        assert "3 documents, 1 with no known word. The fit knows 4 of 5 tokens." in said
 
 
 def test_a_fit_cannot_be_changed(fits):
