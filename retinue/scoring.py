@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from retinue import blocks
-from retinue.blocks import Block, Readers
+from retinue.blocks import Block, Blocks, Readers
 from retinue.inference.threads import available_cores
 from retinue.models.counts import Vector, count, starts
 from retinue.models.predictive import Table
@@ -31,8 +30,7 @@ class Scorer:
     """The mean of several products theta @ phi.
 
     Each table is sparse counts plus smoothing of low rank, so the cost follows the counts that are
-    not zero. Writers are held in blocks, the most probable first, and a reader skips any block in
-    which no writer could enter their list.
+    not zero. Writers are held in blocks, the most probable first.
 
     Attributes
     ----------
@@ -67,19 +65,20 @@ class Scorer:
         self._num_bases = self._phi_left.shape[1]
         self._place = np.argsort(order).astype(np.int32)
 
-        self._blocks = []
+        blocks = []
         stack = sparse.vstack if any(map(sparse.issparse, bases)) else np.vstack
         for span in spans:
             block = sparse.vstack([pieces.pop(0) for pieces in counts], "csr")
             rows = [basis[:, order[span]] for basis in bases] + [right @ block]
             if stack is sparse.vstack:
                 rows = [sparse.csr_array(row) for row in rows]
-            self._blocks.append(Block(order[span], block, stack(rows, dtype=np.float32)))
+            blocks.append(Block(order[span], block, stack(rows, dtype=np.float32)))
+        self._writers = Blocks(blocks)
 
     def scores(self, readers: Vector) -> Vector:
         """Return the scores of some readers and every writer."""
         profile = self._profile(self.theta, readers)
-        return np.hstack([block.scores(profile) for block in self._blocks])[:, self._place]
+        return np.hstack([block.scores(profile) for block in self._writers.blocks])[:, self._place]
 
     def best(
         self,
@@ -98,17 +97,18 @@ class Scorer:
         cores = cores or available_cores()
         size = np.clip(-(-len(readers) // (2 * cores)), *_BATCH)
         batches = [readers[start : start + size] for start in range(0, len(readers), size)]
-        shape = theta.cells.shape[0], len(self._place)
-        marks = sparse.csr_array(shape, dtype=bool) if excluded is None else excluded
 
         def lists(batch: Vector) -> Lists:
-            own = marks[batch]
-            barred = sparse.csr_array((own.data, self._place[own.indices], own.indptr), own.shape)
-            return batch, *blocks.best(self._blocks, self._profile(theta, batch), n, barred)
+            rows, columns = np.zeros((2, 0), int) if excluded is None else excluded[batch].nonzero()
+            barred = rows.astype(np.int64), self._place[columns]
+            return batch, *self._writers.best(self._profile(theta, batch), n, barred)
 
         if len(batches) < 2:
             yield from map(lists, batches)
             return
+        # Once glibc has freed this much in one piece, it stops handing the tables of each few
+        # readers back to the system, and faulting them in again, which takes half the time.
+        np.empty(30_000_000, np.uint8)
         pool = ThreadPoolExecutor(cores)
         try:
             yield from pool.map(lists, batches)
@@ -118,7 +118,7 @@ class Scorer:
     def phi(self, writers: Vector) -> Table:
         """Return the columns of some writers, in the topics of all draws."""
         places, counts, bases, first = self._place[writers], [], [], 0
-        for block in self._blocks:
+        for block in self._writers.blocks:
             inside = np.sort(places[(first <= places) & (places < first + len(block.writers))])
             counts.append(block.counts[:, inside - first])
             bases.append(sparse.csr_array(block.smoothing[: self._num_bases, inside - first]))
@@ -132,7 +132,7 @@ class Scorer:
         on_bases = (cells @ self._phi_left).toarray()
         for term, loadings in zip(left.T, self._right_loadings, strict=True):
             on_bases += term[:, None] * loadings
-        return Readers(cells, sparse.csr_array(np.hstack([on_bases, left])))
+        return Readers(cells, np.hstack([on_bases, left]))
 
 
 def _spans(cells: sparse.csr_array, order: Vector) -> list[slice]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from retinue.limits import require_count
-from retinue.models.counts import Vector
+from retinue.models.counts import Vector, pair_counts
 from retinue.models.model import require_choice
 from retinue.recommending import codes_of
 
@@ -57,8 +56,7 @@ def _overlaps(fit: Fit, side: str, codes: Vector) -> Vector:
         topics[draw.labels[own]] = True
         topics[-1] = False  # the popularity path says nothing of anyone's interests
         edges = np.flatnonzero(topics[draw.labels])
-        cells = np.ones(len(edges)), (end[edges], draw.labels[edges])
-        roots = sparse.csr_array(cells, (len(degrees), len(topics))).sqrt()
-        total += (roots[codes] @ roots.T).toarray()
+        roots = pair_counts(draw.labels[edges], end[edges], (len(topics), len(degrees))).sqrt()
+        total += (roots[:, codes].T @ roots).toarray()
     scale = 1 / np.sqrt(degrees + _UNSEEN)
     return total * scale[codes, None] * scale / len(fit.draws)

@@ -107,7 +107,7 @@ def test_counts_match_labels_after_sweeps(name, options, celebrity, pairs):
 
 @pytest.mark.parametrize(
     ("name", "options", "celebrity"),
-    [("lda", {}, None), ("polya-w+wlda-w", {"rule": "published"}, 8), STRUCTURES[2]],
+    [("lda", {}, None), ("polya-w+wlda-w", {"rule": "published"}, 8), ("f2step", {}, None)],
 )
 def test_carried_weights_are_the_fresh_ones(name, options, celebrity, planted):
     model = model_named(name, **options)
@@ -119,9 +119,8 @@ def test_carried_weights_are_the_fresh_ones(name, options, celebrity, planted):
 
 
 def test_weights_that_depend_on_the_reader_are_not_carried(planted):
-    assert not sampler_of(
-        model_named("polya-r"), planted.graph, 5, carried=True
-    ).kernel.shape.carried
+    sampler = sampler_of(model_named("polya-r"), planted.graph, 5, carried=True)
+    assert not sampler.kernel.shape.carried
 
 
 @pytest.mark.parametrize(("name", "options", "celebrity"), STRUCTURES)

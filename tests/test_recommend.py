@@ -157,13 +157,13 @@ def test_pruned_lists_are_those_of_a_full_sort(fit, first, n, cells):
 def test_blocks_that_cannot_enter_a_list_are_skipped(fit, monkeypatch):
     monkeypatch.setattr(scoring, "_FIRST_BLOCK", 64)
     monkeypatch.setattr(scoring, "_LEAST_ROW", 1)
-    scorer, scored, counted = retinue.Fit(fit.run).scorer, [], blocks.Block._counted
+    scorer, scored, counted = retinue.Fit(fit.run).scorer, [], blocks.Block.counted
 
     def counting(block, cells):
         scored.append(cells.shape[0] * len(block.writers))
         return counted(block, cells)
 
-    monkeypatch.setattr(blocks.Block, "_counted", counting)
+    monkeypatch.setattr(blocks.Block, "counted", counting)
     list(scorer.best(np.arange(400), 5, None))
     assert 0 < sum(scored) < 400 * fit.graph.num_writers / 2
 
