@@ -17,9 +17,9 @@ from retinue.models.counts import Data
 _Held = tuple[Array, tuple[Array, ...]]
 
 
-def carrying_pays(data: Data, width: int) -> bool:
-    """Return whether `Carried` is faster than `Fresh`, for vectors of ``width`` labels."""
-    return width >= 256 + 16 * data.num_edges / data.num_readers
+def carrying_pays(data: Data) -> bool:
+    """Return whether `Carried` is faster than `Fresh`."""
+    return data.num_topics >= 256 + 16 * data.num_edges / data.num_readers
 
 
 class Fresh(NamedTuple):

@@ -18,6 +18,7 @@ from jax import Array
 
 from retinue.inference.disk import runs, select
 from retinue.inference.native import on_cpu, padded, round_up, write
+from retinue.inference.readers import carrying_pays
 from retinue.inference.sweep import Kernel, State, compiled_sweep
 from retinue.models.conditional import Prior, Values
 from retinue.models.counts import Data, Vector, starts
@@ -73,7 +74,8 @@ class Shard:
     def __init__(self, model: Model, data: Data, prior: Prior, cuts: Cuts, index: int) -> None:
         self.index, self._cuts = index, cuts
         self.data, prior, places = _part(data, prior, cuts, index)
-        self.kernel = Kernel(model.conditional(), self.data, prior, model.has_path)
+        carried = carrying_pays(data)  # it counts all of a reader's edges, not just its own
+        self.kernel = Kernel(model.conditional(), self.data, prior, model.has_path, carried=carried)
         self._length = round_up(self.data.num_edges + cuts.room)
         num_readers = round_up(np.diff(cuts.readers).max())
         self._sweep = compiled_sweep(model.conditional(), self.kernel.shape, num_readers)  # type: ignore[arg-type]

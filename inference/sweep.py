@@ -77,7 +77,7 @@ class Kernel:
         fewest = celebrity or rows.fewest_followers(data, shape.width)
         fast = isinstance(conditional, Factors)
         in_row = celebrities(data, fewest if fast else None)
-        carried = carrying_pays(data, shape.width) if carried is None else carried
+        carried = carrying_pays(data) if carried is None else carried
         carried = carried and fast and not prior.reader
         self.shape = shape._replace(has_rows=bool(in_row.any()), carried=carried)
         layout, store, self._num_words = plan(data, self.place, in_row, shape.width)
@@ -205,9 +205,9 @@ def sweep(
 
         start = due.first, turn.enter(own, work), fetched
         _, work, fetched = repeat_while(lambda carry: carry[0] < due.end, advance, start)
-        # A shard counts a copy of the labels, which lacks those that it has just drawn.
-        work = turn.leave(own, work)
-        return (work if due is own else turn.leave(due, work), fetched), None
+        if due is not own:  # a shard counts a copy of the labels, which lacks those just drawn
+            work = turn.leave(due, work)
+        return (turn.leave(own, work), fetched), None
 
     nothing = _Fetched(u32(2**32 - 1), jnp.zeros(BLOCK, f32), u32(0))
     no_edges = Stretch(u32(0), u32(0), layout, shape, prior, nothing.uniforms)

@@ -65,7 +65,7 @@ def test_a_sharded_fit_resumes_to_the_same_file_and_only_with_its_shards(planted
 @pytest.mark.parametrize("name", ["polya-wr", "hyperprior-r", "wlda-w", "lda"])
 def test_one_visit_by_one_shard_is_exact(name, planted, monkeypatch):
     """The weights that a shard drew from must add up to the change in the whole graph's joint."""
-    monkeypatch.setattr("retinue.inference.sweep.carrying_pays", lambda *_: True)  # as for lda
+    monkeypatch.setattr("retinue.inference.shard.carrying_pays", lambda _: True)  # lda can carry
     problem = Problem(planted.graph, model_named(name), 5)
     model, data, prior = problem.model, problem.data, problem.prior
     cuts, before = Cuts.of(data, 3), model.start(np.random.default_rng(0), data, prior)
