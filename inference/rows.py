@@ -26,17 +26,30 @@ from retinue.inference.native import (
     u32,
 )
 from retinue.inference.stretch import CHUNK, Layout, Shape
+from retinue.models.conditional import Factors, Prior
 from retinue.models.counts import Data, Vector
 
+_FEWEST_EDGES = 50_000  # to all the rows
 
-def fewest_followers(data: Data, width: int) -> int | None:
+
+def fewest_followers(factors: Factors, data: Data, prior: Prior, width: int) -> int | None:
     """Return how many followers earn a row, or None if rows would not repay their compiling.
 
     Followers who would fill two topics cannot all be in one, so that writer's list would be long.
+    So would that of a writer whom the prior itself puts in every topic.
     """
+    if data.num_topics < 32 or data.num_edges < _FEWEST_EDGES:
+        return None
     fewest = max(2 * data.num_readers // data.num_topics, width)
+    sample = np.linspace(0, data.num_edges - 1, 4000).astype(int)
+    followers = data.followers[data.writer[sample]]
+    given = prior.at(reader=data.reader[sample], writer=data.writer[sample], edge=sample)
+    everywhere = np.asarray(factors.writer(0.0, given)) * data.num_topics >= width
+    more = followers[everywhere & (width <= followers) & (followers < fewest)]
+    if len(more) >= len(sample) / 10:  # with fewer of the edges, their rows gain nothing
+        fewest = int(more.min())
     edges = data.followers[data.followers >= fewest].sum()
-    return fewest if data.num_topics >= 32 and edges >= max(data.num_edges / 30, 50_000) else None
+    return fewest if edges >= max(data.num_edges / 30, _FEWEST_EDGES) else None
 
 
 def is_row(address: Array) -> Array:

@@ -74,11 +74,12 @@ class Kernel:
         carried: bool | None = None,
     ) -> None:
         shape, self.data, self.place = Shape(data.num_topics, has_path), data, places(data)
-        fewest = celebrity or rows.fewest_followers(data, shape.width)
-        fast = isinstance(conditional, Factors)
-        in_row = celebrities(data, fewest if fast else None)
-        carried = carrying_pays(data) if carried is None else carried
-        carried = carried and fast and not prior.reader
+        if isinstance(conditional, Factors):
+            celebrity = celebrity or rows.fewest_followers(conditional, data, prior, shape.width)
+            carried = (carrying_pays(data) if carried is None else carried) and not prior.reader
+        else:
+            celebrity, carried = None, False
+        in_row = celebrities(data, celebrity)
         self.shape = shape._replace(has_rows=bool(in_row.any()), carried=carried)
         layout, store, self._num_words = plan(data, self.place, in_row, shape.width)
         by_edge = partial(padded, dtype=f32, place=self.place)

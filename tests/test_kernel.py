@@ -118,6 +118,16 @@ def test_carried_weights_are_the_fresh_ones(name, options, celebrity, planted):
     assert not re.findall(r"\w+\[\d{2,}\]\S* copy\(", lowered_sweep(carried).compile().as_text())
 
 
+@pytest.mark.parametrize(("name", "has_rows"), [("lda", False), ("polya-w", True)])
+def test_writers_whom_the_prior_puts_in_every_topic_get_rows(name, has_rows):
+    """Each writer has 2,000 followers: too few to fill two topics, but 200 in prior counts."""
+    edges = np.arange(200_000, dtype=np.int32)
+    model, data = model_named(name), Data(edges, edges % 100, len(edges), 100, 50)
+    assert (
+        sweep.Kernel(model.conditional(), data, model.prior(data), False).shape.has_rows == has_rows
+    )
+
+
 def test_weights_that_depend_on_the_reader_are_not_carried(planted):
     sampler = sampler_of(model_named("polya-r"), planted.graph, 5, carried=True)
     assert not sampler.kernel.shape.carried
