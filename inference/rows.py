@@ -43,7 +43,7 @@ def fewest_followers(factors: Factors, data: Data, prior: Prior, width: int) -> 
     fewest = max(2 * data.num_readers // data.num_topics, width)
     sample = np.linspace(0, data.num_edges - 1, 4000).astype(int)
     followers = data.followers[data.writer[sample]]
-    given = prior.at(reader=data.reader[sample], writer=data.writer[sample], edge=sample)
+    given = prior.at(writer=data.writer[sample], edge=sample)
     everywhere = np.asarray(factors.writer(0.0, given)) * data.num_topics >= width
     more = followers[everywhere & (width <= followers) & (followers < fewest)]
     if len(more) >= len(sample) / 10:  # with fewer of the edges, their rows gain nothing

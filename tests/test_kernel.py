@@ -123,9 +123,8 @@ def test_writers_whom_the_prior_puts_in_every_topic_get_rows(name, has_rows):
     """Each writer has 2,000 followers: too few to fill two topics, but 200 in prior counts."""
     edges = np.arange(200_000, dtype=np.int32)
     model, data = model_named(name), Data(edges, edges % 100, len(edges), 100, 50)
-    assert (
-        sweep.Kernel(model.conditional(), data, model.prior(data), False).shape.has_rows == has_rows
-    )
+    kernel = sweep.Kernel(model.conditional(), data, model.prior(data), False)
+    assert kernel.shape.has_rows == has_rows
 
 
 def test_weights_that_depend_on_the_reader_are_not_carried(planted):
