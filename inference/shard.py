@@ -76,7 +76,6 @@ class Shard:
         self.data, prior, places = _part(data, prior, cuts, index)
         carried = carrying_pays(data)  # it counts all of a reader's edges, not just its own
         self.kernel = Kernel(model.conditional(), self.data, prior, model.has_path, carried=carried)
-        self._length = round_up(self.data.num_edges + cuts.room)
         num_readers = round_up(np.diff(cuts.readers).max())
         self._sweep = compiled_sweep(model.conditional(), self.kernel.shape, num_readers)  # type: ignore[arg-type]
 
@@ -107,7 +106,7 @@ class Shard:
         _, first_reader, layout, given = self.kernel.arguments(key, prior)[0]
         layout = layout._replace(first_edge=cell.first_edge, span=cell.span)
         if parcel.amounts is not None:
-            amounts = _lengthened(layout.amounts, self._length)
+            amounts = _lengthened(layout.amounts, len(state.labels))
             layout = layout._replace(amounts=_overwrite(amounts, behind, parcel.amounts))
         state = state._replace(
             labels=_overwrite(state.labels, behind, parcel.labels),

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from retinue.inference.draws import Chain
-from retinue.models.counts import Vector
+from retinue.models.counts import Vector, pair_counts
 
 RECURS = 0.4  # the overlap at which matched topics share about half of their top tens
 _STEPS = 10_000  # overlaps are matched as whole numbers, so that rounding cannot stall the solver
@@ -75,10 +75,10 @@ def match(first: Vector, second: Vector, num_topics: int) -> tuple[Vector, Vecto
     The label ``num_topics``, the popularity path, is never paired.
     """
     size = num_topics + 1
-    pairs, shared = np.unique(first.astype(np.uint32) * size + second, return_counts=True)
-    rows, columns = np.divmod(pairs.astype(np.int64), size)
+    pairs = pair_counts(first, second, (size, size)).tocoo()
+    rows, columns, shared = pairs.row, pairs.col, pairs.data
     both = np.bincount(rows, shared)[rows] + np.bincount(columns, shared)[columns]
-    overlap = sparse.csr_array((2 * shared / both, (rows, columns)), (size, size))[:-1, :-1]
+    overlap = sparse.csr_array((2.0 * shared / both, (rows, columns)), (size, size))[:-1, :-1]
     partner = best_partners(overlap)
     return partner, overlap[np.arange(num_topics), partner]
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from retinue.data.ids import Ids
 from retinue.limits import require_count
 from retinue.memberships import OTHER_TOPICS
-from retinue.models.counts import Vector
+from retinue.models.counts import Vector, pair_counts
 from retinue.models.errors import InputError
 from retinue.models.model import require_choice
 from retinue.recommending import codes_of
@@ -87,8 +86,7 @@ def _reported_topics(fit: Fit) -> Vector:
     size, reported = fit.num_topics + 1, fit.labels
     width, topics = fit.scorer.theta.cells.shape[1] // fit.scorer.num_draws, []
     for chain in fit.chains:
-        cells = np.ones(len(reported), np.int32), (chain.latest.labels, reported)
-        shared = sparse.csr_array(cells, (size, size))
+        shared = pair_counts(chain.latest.labels, reported, (size, size))
         recurs = shared.max(axis=1).toarray() > _HELD * shared.sum(axis=1)
         nearest = np.where(recurs, shared.argmax(axis=1), OTHER_TOPICS)
         nearest[-1] = fit.num_topics
