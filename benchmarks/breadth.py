@@ -32,7 +32,7 @@ import pandas as pd
 import psutil
 
 import retinue
-from retinue.data.export import write_table
+from retinue.io.writing import write_table
 
 # Edges a reader, edges a writer in the pool, and the topics of a graph and of documents.
 SHAPES = {

@@ -39,8 +39,8 @@ def fitted(corpus, name, options, seed):
 
 def quality(corpus, options):
     """Cluster and classify the fitted documents. `start-alone` is k-means with no EM after it."""
-    from retinue.documents.scores import clustering
-    from retinue.inference.spectral import clusterings
+    from retinue.inference.em.spectral import clusterings
+    from retinue.predict.topic_scores import clustering
 
     labelled = corpus.labels != ""
     for seed in range(options.seeds):
@@ -71,8 +71,8 @@ def step(corpus, options):
     from sklearn.decomposition import NMF
     from threadpoolctl import threadpool_limits
 
-    from retinue.inference.em import EM
-    from retinue.inference.expectation import Expectation
+    from retinue.inference.em.expectation import Expectation
+    from retinue.inference.em.solver import EM
     from retinue.models.plsa import PLSA
 
     em = EM(PLSA(), corpus.counts, corpus.links, None, Expectation(corpus.counts))

@@ -15,11 +15,11 @@ from contenders import ALPHA, BETA
 from speed import graph_named
 
 import retinue
-from retinue.inference import sparse
-from retinue.inference.compiling import compiled
-from retinue.inference.native import round_up
-from retinue.inference.readers import Carried, Fresh
-from retinue.inference.sweep import Kernel, sweep
+from retinue.inference.kernel import sparse
+from retinue.inference.kernel.compiling import compiled
+from retinue.inference.kernel.native import round_up
+from retinue.inference.kernel.readers import Carried, Fresh
+from retinue.inference.kernel.sweep import Kernel, sweep
 
 
 def fetch(stretch, work):

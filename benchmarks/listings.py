@@ -16,10 +16,10 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import retinue
 from retinue.data.examples import debian_sections
-from retinue.defaults import usual_settings
-from retinue.documents.scores import coherence
-from retinue.listing import RANKINGS
-from retinue.recommending import followed
+from retinue.fitting.defaults import usual_settings
+from retinue.predict.listing import RANKINGS
+from retinue.predict.recommending import followed
+from retinue.predict.topic_scores import coherence
 
 TOP = 10
 PATH_SHARE = 0.0872  # as in the paper's graph

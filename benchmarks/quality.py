@@ -21,11 +21,11 @@ from scipy import linalg, sparse
 from threadpoolctl import threadpool_limits
 
 import retinue
-from retinue.blocks import leading, merge
-from retinue.evaluation import HeldOut, perplexity, probabilities
-from retinue.limits import available_memory
-from retinue.recommending import Exclusions, followed
-from retinue.tuning import LIST_LENGTH, climb, validation
+from retinue.fitting.tuning import LIST_LENGTH, climb, validation
+from retinue.machine.memory import available_memory
+from retinue.predict.blocks import leading, merge
+from retinue.predict.evaluation import HeldOut, perplexity, probabilities
+from retinue.predict.recommending import Exclusions, followed
 
 MOST_FACTORS = 1024  # of ALS, and topics of tomotopy
 

@@ -59,7 +59,7 @@ def measure(library: str, path: str) -> None:
         result = [pd.factorize(frame.pop(name)) for name in frame.columns[:2]]
         writers = len(result[1][1])
     else:
-        from retinue.data.edges import read_edges
+        from retinue.io.edges import read_edges
 
         start = time.perf_counter()
         graph = read_edges(path)

@@ -23,8 +23,8 @@ import numpy as np
 import psutil
 
 import retinue
-from retinue.data.export import write_table
-from retinue.evaluation import HeldOut, perplexity, probabilities
+from retinue.io.writing import write_table
+from retinue.predict.evaluation import HeldOut, perplexity, probabilities
 
 COLUMNS = {
     "fit": "Fit, s",
@@ -46,7 +46,7 @@ def work(edges, output, run, cluster):
     """Fit in this process, and print what it took."""
     graph, marks = retinue.read_edges(edges, low_memory=bool(cluster)), []
     read, began = megabytes("VmHWM"), time.perf_counter()
-    from retinue.inference.chain import Sampler
+    from retinue.inference.gibbs import Sampler
 
     def observe(*arguments, plain=Sampler.observe):
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent / 1e6

@@ -21,8 +21,8 @@ import pandas as pd
 from contenders import ALPHA, BETA
 
 import retinue
-from retinue.defaults import usual_settings
-from retinue.inference.threads import available_cores
+from retinue.fitting.defaults import usual_settings
+from retinue.machine.threads import available_cores
 
 HERE = Path(__file__).resolve().parent
 # A process for each core, forked so that the file is read and tomotopy imported only once.

@@ -23,11 +23,11 @@ import polars as pl
 from contenders import ALPHA, BETA, SEED
 
 import retinue
-from retinue.evaluation import HeldOut, perplexity
 from retinue.inference.draws import Draw
 from retinue.models.lda import LDA
-from retinue.pairs import pair_probabilities
-from retinue.run import Problem
+from retinue.posterior.run import Problem
+from retinue.predict.evaluation import HeldOut, perplexity
+from retinue.predict.pairs import pair_probabilities
 
 CONTENDERS = Path(__file__).with_name("contenders.py")
 PAPER = {

@@ -9,7 +9,7 @@ import argparse
 import time
 
 import retinue
-from retinue.models.conditional import Factors
+from retinue.models.core.conditional import Factors
 from retinue.models.names import NAMES
 
 

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 import retinue
-from retinue.alignment import RECURS
-from retinue.estimates import estimates
-from retinue.evaluation import HeldOut, perplexity, probabilities
-from retinue.listing import top_writers
+from retinue.posterior.alignment import RECURS
+from retinue.posterior.estimates import estimates
+from retinue.predict.evaluation import HeldOut, perplexity, probabilities
+from retinue.predict.listing import top_writers
 
 SWEEPS = (25, 50, 100, 200, 400)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from retinue.models.counts import Vector
+from retinue.arrays import Vector
 
 
 class Schedule(NamedTuple):

@@ -13,10 +13,11 @@ from jax import Array
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
 
-from retinue.inference.chain import Position, Sampler
+from retinue.arrays import Vector
+from retinue.errors import InputError
 from retinue.inference.draws import Draw
-from retinue.models.counts import Data, Vector
-from retinue.models.errors import InputError
+from retinue.inference.gibbs import Position, Sampler
+from retinue.models.core.counts import Data
 from retinue.models.model import Clock, Model
 
 _Record = tuple[dict[str, Vector], Vector]  # a draw and the labels

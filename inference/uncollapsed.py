@@ -18,9 +18,10 @@ import numpy as np
 from jax import Array, lax, random
 from jax.nn import log_softmax
 
-from retinue.models.conditional import Factors, Prior
-from retinue.models.counts import Data, Vector, count, starts
-from retinue.models.errors import InputError
+from retinue.arrays import Vector, count, starts
+from retinue.errors import InputError
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Data
 from retinue.models.lda import LDA
 from retinue.models.model import Model
 from retinue.models.polya import Polya

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from retinue.models.conditional import Factors, Prior
-from retinue.models.counts import Counts, Data, Tally, Vector
+from retinue.arrays import Vector
+from retinue.errors import require_number
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Counts, CountTables, Data
+from retinue.models.core.predictive import Predictive
 from retinue.models.lda import CUSTOMARY, LDA
-from retinue.models.model import Clock, Update, require_number
-from retinue.models.predictive import Predictive
+from retinue.models.model import Clock, Update
 
 
 def moves(prior: Prior) -> Any:
@@ -68,11 +70,11 @@ class F2Step(LDA):
         return ("step",)
 
     def learn(
-        self, rng: np.random.Generator, tally: Tally, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         return Update({"step": 1.0 + (clock.sweep >= clock.warmup)})
 
-    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
         """LDA's, with the filtered cells taken out of phi."""
         predictive = super().predictive(tally, prior)
         cells, followers = predictive.phi.cells.copy(), tally.data.followers

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from retinue.models.conditional import Factors, Prior
-from retinue.models.counts import Counts, Data, Tally, Vector
-from retinue.models.dirichlet import Seats, learn_prior
-from retinue.models.lazy import dist, numpyro
+from retinue.arrays import Vector
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Counts, CountTables, Data
+from retinue.models.core.dirichlet import CountHistogram, learn_prior
+from retinue.models.core.lazy import dist, numpyro
 from retinue.models.model import Clock, Update
 from retinue.models.paths import Paths, beta_share, path_weight, urn_odds
 
@@ -73,7 +74,7 @@ class Hyperprior(Paths):
     def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
         return self.start_with(rng, data, prior, 0.5)
 
-    def share(self, tally: Tally, prior: Prior) -> tuple[Any, float]:
+    def share(self, tally: CountTables, prior: Prior) -> tuple[Any, float]:
         if self.side == "w":
             return beta_share(len(tally.on_path), tally.data.num_edges, 1.0, 1.0)
         return beta_share(tally.path_readers, prior.follows, prior.e0, prior.e1)
@@ -85,7 +86,7 @@ class Hyperprior(Paths):
         )
 
     def learn(
-        self, rng: np.random.Generator, tally: Tally, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         """e is learned as alpha is, from each reader's counts on the two paths."""
         update = super().learn(rng, tally, prior, clock)
@@ -93,7 +94,7 @@ class Hyperprior(Paths):
             return update
         paths = sparse.csr_array(np.stack([tally.path_readers, prior.follows - tally.path_readers]))
         (e0, e1), gain = learn_prior(
-            rng, np.array([prior.e0, prior.e1]), Seats.of(paths), prior.follows
+            rng, np.array([prior.e0, prior.e1]), CountHistogram.of(paths), prior.follows
         )
         return Update({**update.values, "e0": e0, "e1": e1}, update.gain + gain)
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from retinue.models.conditional import Conditional, Factors, Prior
-from retinue.models.counts import Data, Tally
-from retinue.models.dirichlet import learn_prior
-from retinue.models.errors import InputError
-from retinue.models.lazy import dist, jnp, numpyro
-from retinue.models.model import Clock, Model, Update, require_choice, require_number
+from retinue.errors import InputError, require_choice, require_number
+from retinue.models.core.conditional import Conditional, Factors, Prior
+from retinue.models.core.counts import CountTables, Data
+from retinue.models.core.dirichlet import learn_prior
+from retinue.models.core.lazy import dist, jnp, numpyro
+from retinue.models.model import Clock, Model, Update
 
 CUSTOMARY = {"alpha": 0.1, "beta": 0.01}  # the paper does not report its priors
 # Priors fitted to labels that are still random grow large, and then no topics form.
@@ -126,7 +126,7 @@ class LDA(Model):
         return tuple(name for name in CUSTOMARY if getattr(self, name) is None)
 
     def learn(
-        self, rng: np.random.Generator, tally: Tally, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         if clock.sweep < FIRST_LEARNING_SWEEP or clock.sweep % 2:
             return None
@@ -134,18 +134,20 @@ class LDA(Model):
         reader_gain = writer_gain = 0.0
         if "alpha" in self.learned:
             sizes = tally.data.follows - (tally.path_readers if self.has_path else 0)
-            values["alpha"], reader_gain = learn_prior(rng, prior.alpha, tally.reader_seats, sizes)
+            values["alpha"], reader_gain = learn_prior(
+                rng, prior.alpha, tally.reader_histogram, sizes
+            )
         if "beta" in self.learned:
             (values["beta"],), writer_gain = learn_prior(
                 rng,
                 np.array([prior.beta]),
-                tally.writer_seats,
+                tally.writer_histogram,
                 tally.topics,
                 tally.data.num_writers,
             )
         return Update(values, reader_gain + writer_gain)
 
-    def log_joint(self, tally: Tally, prior: Prior) -> float:
+    def log_joint(self, tally: CountTables, prior: Prior) -> float:
         hyperprior = -sum(np.sum(getattr(prior, name)) for name in self.learned)
         return super().log_joint(tally, prior) + float(hyperprior)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from retinue.models.counts import Vector
-from retinue.models.model import require_choice, require_number
+from retinue.arrays import Vector
+from retinue.errors import require_choice, require_number
 from retinue.models.plsa import FLOOR, PLSA, Parameters
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from retinue.models.conditional import Factors, Prior
-from retinue.models.counts import Counts, Data, Tally, Vector
-from retinue.models.dirichlet import log_rising
-from retinue.models.errors import InputError
-from retinue.models.lazy import dist, jnp, numpyro
-from retinue.models.model import Model, require_number
-from retinue.models.predictive import Predictive, as_table, phi_from
+from retinue.arrays import Vector
+from retinue.errors import InputError, require_number
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Counts, CountTables, Data
+from retinue.models.core.dirichlet import log_rising
+from retinue.models.core.lazy import dist, jnp, numpyro
+from retinue.models.core.predictive import Predictive, as_table, phi_from
+from retinue.models.model import Model
 
 
 def document_part(n_zi: Any, prior: Prior) -> Any:
@@ -100,16 +101,16 @@ class LinkPrior(Model):
         order = np.argsort(data.reader + rng.random(data.num_edges))
         return np.repeat(topics, counts.ravel())[order]
 
-    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
         weight = _topic_weight(tally.topics, prior)
         theta = document_part(tally.readers.T.toarray(), prior) * (weight / weight.mean())
         return Predictive(as_table(theta), phi_from(self.conditional(), tally, prior))
 
-    def chance(self, counts: Counts, prior: Prior) -> Vector:
+    def probability(self, counts: Counts, prior: Prior) -> Vector:
         theta = document_part(counts.reader, prior) * _topic_weight(counts.topic, prior)
         return self.conditional().topics(counts, prior).sum(axis=-1) / theta.sum(axis=-1)
 
-    def log_joint(self, tally: Tally, prior: Prior) -> float:
+    def log_joint(self, tally: CountTables, prior: Prior) -> float:
         data, cells = tally.data, tally.readers.tocoo()
         return (
             log_rising(prior.a, tally.topics)

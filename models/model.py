@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from retinue.models.conditional import Conditional, Factors, Prior, Values
-from retinue.models.counts import Counts, Data, Tally, Vector
-from retinue.models.dirichlet import cells_of, log_rising
-from retinue.models.errors import InputError
-from retinue.models.predictive import Predictive, phi_from, theta_from
-from retinue.models.starting import clustered_labels
-
-# The kernel works in single precision, which these bounds keep far from overflow.
-SMALLEST, LARGEST = 1e-8, 1e8
+from retinue.arrays import Vector
+from retinue.errors import InputError
+from retinue.models.core.conditional import Conditional, Factors, Prior, Values
+from retinue.models.core.counts import Counts, CountTables, Data
+from retinue.models.core.dirichlet import cells_of, log_rising
+from retinue.models.core.predictive import Predictive, phi_from, theta_from
+from retinue.models.core.starting import clustered_labels
 
 
 class Clock(NamedTuple):
@@ -103,7 +99,7 @@ class Model(ABC):
         return ()
 
     def learn(
-        self, rng: np.random.Generator, tally: Tally, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         """Resample hyperparameters given the labels, or return None. Runs before each sweep."""
         return None
@@ -122,18 +118,18 @@ class Model(ABC):
             )
         return conditional
 
-    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
         """Return what one draw predicts."""
         factors = self.smoothing()
         return Predictive(theta_from(factors, tally, prior), phi_from(factors, tally, prior))
 
-    def chance(self, counts: Counts, prior: Prior) -> Vector:
+    def probability(self, counts: Counts, prior: Prior) -> Vector:
         """Return sum_k theta_rk phi_kw for a few new edges, cheaply enough to trace each sweep."""
         factors = self.smoothing()
         theta = factors.reader(counts.reader, prior)
         return (theta * factors.phi(counts, prior)).sum(axis=-1) / theta.sum(axis=-1)
 
-    def log_joint(self, tally: Tally, prior: Prior) -> float:
+    def log_joint(self, tally: CountTables, prior: Prior) -> float:
         """Return ln p(labels, edges, learned values), with theta and phi integrated out.
 
         By default the parts of `smoothing`, at a count of zero, are taken as Dirichlet priors.
@@ -148,18 +144,3 @@ class Model(ABC):
         for _, writers, counts in cells_of(tally.writers):
             total += log_rising(by_writer[writers], counts)
         return total
-
-
-def require_number(name: str, value: Any, low: float = SMALLEST, high: float = LARGEST) -> None:
-    """Refuse a setting that is neither None nor a number from ``low`` to ``high``."""
-    if value is None:
-        return
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not (is_number and low <= value <= high):
-        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
-
-
-def require_choice(name: str, value: Any, *choices: str) -> None:
-    """Refuse a setting that is not among ``choices``."""
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from retinue.models.errors import InputError
+from retinue.errors import InputError
 
 if TYPE_CHECKING:
     from retinue.models.model import Model

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from retinue.models.conditional import Prior, Values
-from retinue.models.counts import Counts, Data, Tally, Vector
-from retinue.models.dirichlet import log_rising
-from retinue.models.lazy import dist, jnp, numpyro
+from retinue.arrays import Vector
+from retinue.errors import require_choice
+from retinue.models.core.conditional import Prior, Values
+from retinue.models.core.counts import Counts, CountTables, Data
+from retinue.models.core.dirichlet import log_rising
+from retinue.models.core.lazy import dist, jnp, numpyro
+from retinue.models.core.predictive import Predictive, Table
 from retinue.models.lda import LDA
-from retinue.models.model import require_choice
-from retinue.models.predictive import Predictive, Table
 
 
 def path_weight(odds: Any, counts: Counts, prior: Prior) -> Any:
@@ -62,7 +63,7 @@ class Paths(LDA):
         """Return 1 - tau: one number, or one for each reader."""
 
     @abstractmethod
-    def share(self, tally: Tally, prior: Prior) -> tuple[Any, float]:
+    def share(self, tally: CountTables, prior: Prior) -> tuple[Any, float]:
         """Return the posterior mean of 1 - tau, and ln p(paths), under the declared model."""
 
     def declare(self, data: Data, prior: Prior) -> None:
@@ -89,13 +90,13 @@ class Paths(LDA):
         prior = prior.updated(learned)
         return prior.updated({"alpha_total": np.sum(prior.alpha)})
 
-    def log_joint(self, tally: Tally, prior: Prior) -> float:
+    def log_joint(self, tally: CountTables, prior: Prior) -> float:
         path = log_rising(prior.g, tally.path_writers) - log_rising(
             prior.g_total, len(tally.on_path)
         )
         return super().log_joint(tally, prior) + path + self.share(tally, prior)[1]
 
-    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
         data = tally.data
         g, share = data.followers / data.num_edges, len(tally.on_path) / data.num_edges
         if self.exact:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from retinue.models.counts import Vector
-from retinue.models.lazy import dist, jnp, numpyro
-from retinue.models.model import require_number
+from retinue.arrays import Vector, columns_to_one
+from retinue.errors import require_number
+from retinue.models.core.lazy import dist, jnp, numpyro
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -85,25 +85,3 @@ class PLSA:
     def objective(self, log_likelihood: float, beta: Vector) -> float:
         """Return L + eta sum ln beta, which true EM never lowers while gamma is fixed."""
         return log_likelihood + self.eta * float(np.log(beta).sum(dtype=float))
-
-
-def columns_to_one(table: Vector) -> Vector:
-    """Scale each column to sum to one. A column of zeros stays so."""
-    totals = table.sum(axis=0, dtype=float)
-    return table / np.where(totals > 0, totals, 1).astype(table.dtype)
-
-
-def rows_to_one(table: Vector) -> Vector:
-    """Scale each row to sum to one."""
-    return table / row_sums(table)
-
-
-def row_sums(table: Vector) -> Vector:
-    """Return the sums of the rows, as a column. On short rows `sum` takes several times as long."""
-    return np.einsum("ij->i", table)[:, None]
-
-
-def distance(first: Vector, second: Vector) -> float:
-    """Return the sum of the absolute differences of two tables."""
-    difference = first - second
-    return float(row_sums(np.abs(difference, out=difference)).sum(dtype=float))

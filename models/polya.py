@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from retinue.models.conditional import Factors, Prior
-from retinue.models.counts import Data, Vector, count
-from retinue.models.errors import InputError
-from retinue.models.lazy import dist, jnp, numpyro
+from retinue.arrays import Vector, count
+from retinue.errors import InputError, require_choice, require_number
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Data
+from retinue.models.core.lazy import dist, jnp, numpyro
 from retinue.models.lda import CUSTOMARY, LDA
-from retinue.models.model import require_choice, require_number
 
 
 def writer_part(n_kw: Any, prior: Prior) -> Any:

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from retinue.models.conditional import Conditional, Factors, Prior, Values
-from retinue.models.counts import Counts, Data, Tally, Vector, count
-from retinue.models.dirichlet import learn_prior, log_gamma, log_rising
-from retinue.models.errors import InputError
-from retinue.models.lazy import dist, jnp, numpyro
+from retinue.arrays import Vector, count
+from retinue.errors import InputError
+from retinue.models.core.conditional import Conditional, Factors, Prior, Values
+from retinue.models.core.counts import Counts, CountTables, Data
+from retinue.models.core.dirichlet import learn_prior, log_gamma, log_rising
+from retinue.models.core.lazy import dist, jnp, numpyro
+from retinue.models.core.predictive import Predictive, Table
 from retinue.models.lda import FIRST_LEARNING_SWEEP, LDA
 from retinue.models.model import Clock, Update
-from retinue.models.predictive import Predictive, Table
 
 
 def exact_conditional(counts: Counts, prior: Prior) -> Any:
@@ -97,7 +98,7 @@ class Simple(LDA):
         return (*super().learned, "u") if self.exact else ()
 
     def learn(
-        self, rng: np.random.Generator, tally: Tally, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         """Draw g and then u, and beta with g integrated out. Writers of equal pi share a draw."""
         if not self.exact or clock.sweep % 2:
@@ -109,21 +110,23 @@ class Simple(LDA):
         values = {"u": rng.gamma(np.maximum(n_k, 1)) / np.maximum(mass, 1e-290)}
         gain, learning = 0.0, clock.sweep >= FIRST_LEARNING_SWEEP
         if learning and self.beta is None:
-            seats = tally.writer_seats
-            (tables,) = seats.draw_tables(rng, np.array([prior.beta]))
+            histogram = tally.writer_histogram
+            (tables,) = histogram.draw_tables(rng, np.array([prior.beta]))
             exposure = np.log1p(np.outer(values["u"], pi)).sum(axis=0) @ size
             beta = values["beta"] = rng.gamma(1 + tables + (n_k == 0).sum()) / (1 + exposure)
-            gain += seats.number @ np.log((beta + seats.height) / (prior.beta + seats.height))
+            gain += histogram.number @ np.log(
+                (beta + histogram.height) / (prior.beta + histogram.height)
+            )
             gain += prior.beta - beta  # its own Gamma(1, 1)
         if learning and self.alpha is None:
             values["alpha"], reader_gain = learn_prior(
-                rng, prior.alpha, tally.reader_seats, tally.data.follows
+                rng, prior.alpha, tally.reader_histogram, tally.data.follows
             )
             gain += reader_gain
         gain += classes.terms_in_u(prior.updated(values)) - classes.terms_in_u(prior)
         return Update(values, gain)
 
-    def log_joint(self, tally: Tally, prior: Prior) -> float:
+    def log_joint(self, tally: CountTables, prior: Prior) -> float:
         """LDA's, with each topic's Dirichlet normaliser swapped for its terms in u."""
         lda = LDA(alpha=self.alpha, beta=self.beta).log_joint(tally, prior)
         normalisers = log_rising(tally.data.num_writers * prior.beta, tally.topics)
@@ -133,7 +136,7 @@ class Simple(LDA):
         factors = self.factors()
         return factors if self.exact else factors._replace(writer=published_score)
 
-    def predictive(self, tally: Tally, prior: Prior) -> Predictive:
+    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
         """psi_kw is proportional to (n_kw + beta) h_kw, or as published to (n_kw + beta) pi_w."""
         lda = LDA().predictive(tally, prior)
         if not self.exact:
@@ -145,9 +148,9 @@ class Simple(LDA):
         members = sparse.eye_array(len(pi), format="csc")[:, writer_class].tocsr()
         return Predictive(lda.theta, Table(cells, prior.beta * h, members), phi_evidence=lda.phi)
 
-    def chance(self, counts: Counts, prior: Prior) -> Vector:
+    def probability(self, counts: Counts, prior: Prior) -> Vector:
         if not self.exact:
-            return LDA().chance(counts, prior)
+            return LDA().probability(counts, prior)
         return exact_conditional(counts, prior).sum(-1) / (counts.reader + prior.alpha).sum(-1)
 
     @property
@@ -179,7 +182,7 @@ class _Classes(NamedTuple):
     cells: Vector
 
     @classmethod
-    def of(cls, tally: Tally, prior: Prior) -> _Classes:
+    def of(cls, tally: CountTables, prior: Prior) -> _Classes:
         pi, size = np.unique(prior.pi, return_counts=True)
         cell = tally.labels * np.int64(len(pi)) + np.searchsorted(pi, prior.pi)[tally.data.writer]
         return cls(pi, size, count(cell, tally.data.num_topics * len(pi)).reshape(-1, len(pi)))

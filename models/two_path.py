@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from retinue.models.conditional import Factors, Prior
-from retinue.models.counts import Counts, Data, Tally, Vector
-from retinue.models.errors import InputError
-from retinue.models.lazy import dist, jnp, numpyro, special
-from retinue.models.model import require_number
+from retinue.arrays import Vector
+from retinue.errors import InputError, require_number
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Counts, CountTables, Data
+from retinue.models.core.lazy import dist, jnp, numpyro, special
 from retinue.models.paths import Paths, beta_share, lg, path_weight, urn_odds
 
 
@@ -123,7 +123,7 @@ class TwoPath(Paths):
             odds = odds * (prior.epsilon0 / prior.epsilon1).astype(np.float32)[data.reader]
         return self.start_with(rng, data, prior, odds / (1 + odds))
 
-    def share(self, tally: Tally, prior: Prior) -> tuple[Any, float]:
+    def share(self, tally: CountTables, prior: Prior) -> tuple[Any, float]:
         if self.side != "w":
             return beta_share(tally.path_readers, prior.follows, prior.epsilon0, prior.epsilon1)
         on_path, s = len(tally.on_path), prior.share

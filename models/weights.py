@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from retinue.models.counts import Data, Vector
-from retinue.models.errors import InputError
+from retinue.arrays import Vector
+from retinue.errors import InputError
+from retinue.models.core.counts import Data
 from retinue.models.paths import lg
 
 SCHEMES = ("frequency", "probability", "pagerank", "pmi")

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from retinue.models.conditional import Conditional, Factors, Prior
-from retinue.models.counts import Counts, Data, Vector
-from retinue.models.errors import InputError
-from retinue.models.lazy import numpyro
+from retinue.arrays import Vector
+from retinue.errors import InputError, require_choice, require_number
+from retinue.models.core.conditional import Conditional, Factors, Prior
+from retinue.models.core.counts import Counts, Data
+from retinue.models.core.lazy import numpyro
 from retinue.models.lda import LDA
-from retinue.models.model import Model, require_choice, require_number
+from retinue.models.model import Model
 from retinue.models.weights import HEAVIEST, SCHEMES, edge_weights
 
 

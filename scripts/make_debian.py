@@ -16,7 +16,7 @@ from pathlib import Path
 
 from sklearn.feature_extraction.text import CountVectorizer
 
-FOLDER = Path(__file__).parents[1] / "retinue" / "data" / "debian"
+FOLDER = Path(__file__).parents[1] / "src" / "retinue" / "data" / "debian"
 MIN_DEPENDENCIES = 10  # the paper keeps readers with ten follows or more
 MIN_DOCUMENTS = 3  # a word in fewer documents says little about topics
 # Sections named after a subject. Those named after a language, such as perl, are too easy.

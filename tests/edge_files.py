@@ -2,9 +2,9 @@
 
 import io
 
-from retinue.data.edges import read_edges
-from retinue.data.table import Fields
-from retinue.models.errors import InputError
+from retinue.errors import InputError
+from retinue.io.edges import read_edges
+from retinue.io.table import Fields
 
 NAMES = [("ann", "bob"), ("bob", "zoë"), ("zoë", "ann")]
 NUMBERS = [("1", "2"), ("2", "3"), ("3", "1")]

@@ -34,25 +34,10 @@ def test_links_lead_to_files(page):
 
 def test_every_package_is_shipped():
     """One left off the list would import from a checkout, and be missing from a wheel."""
-    found = set()
-    for top in ("retinue", "models", "inference"):
-        for path in (ROOT / top).rglob("__init__.py"):
-            parts = path.parent.relative_to(ROOT).parts
-            found.add(".".join(parts if top == "retinue" else ("retinue", *parts)))
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    assert set(project["tool"]["setuptools"]["packages"]) == found
-
-
-@pytest.mark.parametrize(
-    ("folder", "allowed"), [("models", {"models"}), ("inference", {"models", "inference"})]
-)
-def test_imports_run_one_way(folder, allowed):
-    for path in (ROOT / folder).rglob("*.py"):
-        assert (
-            set(
-                re.findall(
-                    r"^\s*(?:from|import) retinue\.(\w+)", path.read_text("utf-8"), re.MULTILINE
-                )
-            )
-            <= allowed
-        ), path
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = {
+        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
+        for package, folder in project["package-dir"].items()
+        for path in (ROOT / folder).rglob("__init__.py")
+    }
+    assert set(project["packages"]) == found

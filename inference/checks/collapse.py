@@ -17,11 +17,11 @@ import numpy as np
 from numpyro.distributions import constraints
 from scipy.special import gammaln, logsumexp, softmax
 
-from retinue.inference.checks.compiling import evaluated
+from retinue.arrays import Vector
 from retinue.inference.checks.declared import Declared, Site, double_precision
-from retinue.inference.checks.result import NotApplicable
-from retinue.models.conditional import Values
-from retinue.models.counts import Vector
+from retinue.inference.checks.outcome import NotApplicable
+from retinue.inference.checks.small_programs import evaluated
+from retinue.models.core.conditional import Values
 
 _SPARE_POINTS = 8
 _IMPOSSIBLE = -1e100  # NumPyro gives the most negative float in place of ln 0

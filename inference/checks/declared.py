@@ -15,11 +15,12 @@ from numpyro import handlers
 from numpyro.distributions import Unit, constraints
 from numpyro.infer.util import compute_log_probs
 
-from retinue.inference.checks.compiling import evaluated
-from retinue.inference.checks.result import NotApplicable
-from retinue.models.conditional import Prior, Values
-from retinue.models.counts import Data, Vector
-from retinue.models.errors import InputError
+from retinue.arrays import Vector
+from retinue.errors import InputError
+from retinue.inference.checks.outcome import NotApplicable
+from retinue.inference.checks.small_programs import evaluated
+from retinue.models.core.conditional import Prior, Values
+from retinue.models.core.counts import Data
 from retinue.models.model import Model
 
 

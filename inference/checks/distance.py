@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from retinue.inference.checks.result import ROUNDING, NotApplicable, Outcome, finding, judged
+from retinue.arrays import Vector
+from retinue.inference.checks.outcome import ROUNDING, NotApplicable, Outcome, finding, judged
 from retinue.inference.checks.subject import Subject
-from retinue.models.counts import Vector
 
 
 def check_distance(subject: Subject) -> Outcome:

@@ -7,12 +7,13 @@ from functools import partial
 import jax
 import numpy as np
 
-from retinue.inference.checks.compiling import evaluated
+from retinue.arrays import Vector
 from retinue.inference.checks.declared import double_precision
 from retinue.inference.checks.labellings import shown
-from retinue.inference.checks.result import ROUNDING, Outcome, broken, finding, judged
+from retinue.inference.checks.outcome import ROUNDING, Outcome, broken, finding, judged
+from retinue.inference.checks.small_programs import evaluated
 from retinue.inference.checks.subject import LATE, Subject
-from retinue.models.counts import Tally, Vector
+from retinue.models.core.counts import CountTables
 
 _SAMPLED = 12  # labellings, for formulas that take one at a time
 
@@ -117,5 +118,7 @@ def _some(subject: Subject, allowed: Vector) -> Vector:
     return np.array([states[0], states[-1], *others])
 
 
-def _tally(subject: Subject, state: int) -> Tally:
-    return Tally(subject.data, subject.labellings.states[state].astype(subject.data.label_type))
+def _tally(subject: Subject, state: int) -> CountTables:
+    return CountTables(
+        subject.data, subject.labellings.states[state].astype(subject.data.label_type)
+    )

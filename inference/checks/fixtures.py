@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from retinue.models.counts import Data
+from retinue.models.core.counts import Data
 from retinue.models.model import Model
 from retinue.models.names import model_named
 

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 from scipy.stats import norm, rankdata
 
-from retinue.inference.chain import Sampler
-from retinue.inference.checks.result import FALSE_ALARM, Outcome, broken, judged
+from retinue.arrays import Vector
+from retinue.errors import InputError
+from retinue.inference.checks.outcome import FALSE_ALARM, Outcome, broken, judged
 from retinue.inference.checks.subject import LATE, Subject
 from retinue.inference.draws import Draw
-from retinue.models.counts import Data, Vector
-from retinue.models.errors import InputError
+from retinue.inference.gibbs import Sampler
+from retinue.models.core.counts import Data
 
 NUM_REPLICATES, NUM_STEPS = 300, 3
 

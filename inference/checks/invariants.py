@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from retinue.models.counts import Data, Vector
+from retinue.arrays import Vector
+from retinue.models.core.counts import Data
 
 
 class Invariants:

@@ -14,13 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, gmres
 
-from retinue.inference.checks.compiling import evaluated
+from retinue.arrays import Vector
+from retinue.errors import InputError
 from retinue.inference.checks.declared import double_precision
-from retinue.inference.checks.result import NotApplicable
-from retinue.inference.layout import places
-from retinue.models.conditional import Conditional, Prior
-from retinue.models.counts import Counts, Data, Vector
-from retinue.models.errors import InputError
+from retinue.inference.checks.outcome import NotApplicable
+from retinue.inference.checks.small_programs import evaluated
+from retinue.inference.kernel.layout import places
+from retinue.models.core.conditional import Conditional, Prior
+from retinue.models.core.counts import Counts, Data
 
 _MOST = 20_000
 _SOLVED = 1e-9  # the most that one more sweep may change a stationary law

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from retinue.models.conditional import Conditional, Prior
-from retinue.models.counts import Counts, Data, Tally
-from retinue.models.errors import InputError
+from retinue.errors import InputError
+from retinue.models.core.conditional import Conditional, Prior
+from retinue.models.core.counts import Counts, CountTables, Data
 from retinue.models.model import Model
 
 _SIZES = ("num_readers", "num_writers", "num_topics", "num_edges")
@@ -57,7 +57,7 @@ class Plain(Model):
     def conditional(self) -> Conditional:
         return ByName(self.weights)
 
-    def log_joint(self, tally: Tally, prior: Prior) -> float:
+    def log_joint(self, tally: CountTables, prior: Prior) -> float:
         return np.nan
 
 

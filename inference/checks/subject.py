@@ -10,14 +10,15 @@ import numpy as np
 from numpyro.distributions import constraints
 from scipy.special import softmax
 
-from retinue.inference.chain import Sampler
+from retinue.arrays import Vector
+from retinue.errors import InputError
 from retinue.inference.checks.collapse import Collapsed, collapse
 from retinue.inference.checks.declared import Declared
 from retinue.inference.checks.labellings import Labellings
-from retinue.inference.checks.result import NotApplicable
-from retinue.models.conditional import Factors, Prior, Values
-from retinue.models.counts import Data, Vector
-from retinue.models.errors import InputError
+from retinue.inference.checks.outcome import NotApplicable
+from retinue.inference.gibbs import Sampler
+from retinue.models.core.conditional import Factors, Prior, Values
+from retinue.models.core.counts import Data
 from retinue.models.f2step import F2Step
 from retinue.models.model import Clock, Model
 

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 from jax.errors import JAXIndexError, JAXTypeError
 
-from retinue.inference.checks.chain import check_chain
+from retinue.errors import InputError
+from retinue.inference.checks.compiled_chain import check_chain
 from retinue.inference.checks.distance import check_distance
 from retinue.inference.checks.exact import check_conditional, check_log_joint, check_predictive
 from retinue.inference.checks.fixtures import MEDIUM, SMALL, TRANSPOSED
 from retinue.inference.checks.geweke import check_geweke
+from retinue.inference.checks.gpu_chain import check_uncollapsed
+from retinue.inference.checks.nuts_and_svi import References
+from retinue.inference.checks.outcome import CHECKS, Check, NotApplicable, Outcome, not_applicable
 from retinue.inference.checks.plain import Plain
-from retinue.inference.checks.reference import References
-from retinue.inference.checks.result import CHECKS, Check, NotApplicable, Outcome, not_applicable
 from retinue.inference.checks.subject import Subject
-from retinue.inference.checks.uncollapsed import check_uncollapsed
-from retinue.models.counts import Data
-from retinue.models.errors import InputError
+from retinue.models.core.counts import Data
 from retinue.models.f2step import F2Step
 from retinue.models.model import Model
 

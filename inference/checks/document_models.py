@@ -1,0 +1,165 @@
+"""Checks of the models of documents, for `retinue.verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.infer.util import log_density
+from scipy import sparse
+
+from retinue.arrays import Vector
+from retinue.inference.checks.declared import double_precision
+from retinue.inference.checks.fixtures import SMALL
+from retinue.inference.checks.outcome import CHECKS, Check, Outcome, finding, judged, not_applicable
+from retinue.inference.checks.small_programs import evaluated
+from retinue.inference.checks.suite import check_model
+from retinue.inference.em.expectation import Expectation
+from retinue.inference.em.solver import EM
+from retinue.models.limtm import LIMTM
+from retinue.models.link_prior import LinkPrior
+from retinue.models.plsa import PLSA, Parameters
+
+_DOCUMENTS, _WORDS, _TOPICS = 5, 6, 3
+_PROBLEMS, _STEPS = 40, 25
+# EM works in single precision, with seven digits; sums of a few dozen terms keep five.
+_ROUNDING = 1e-5
+
+
+def check_documents(name: str, checks: Sequence[str] = CHECKS, seed: int = 0) -> Iterator[Check]:
+    """Yield the rows of one of the models of documents."""
+    if name == "link-prior":
+        yield from _check_link_prior(checks, seed)
+    elif name == "plsa":
+        yield from check_em(PLSA(eta=0.3), checks, seed)
+    else:
+        for rule in ("exact", "published"):
+            yield from check_em(LIMTM(eta=0.3, xi=0.4, rule=rule), checks, seed)
+
+
+def check_em(model: PLSA, checks: Sequence[str] = CHECKS, seed: int = 0) -> Iterator[Check]:
+    """Check EM under the names of a sampler's checks.
+
+    ``conditional`` is the update, ``log_joint`` the objective, and ``chain`` a run of updates.
+    """
+    rule = getattr(model, "rule", "exact")
+    runs: dict[str, Callable[[PLSA, int], Outcome]] = {
+        "conditional": _check_update,
+        "log_joint": _check_objective,
+        "chain": _check_ascent,
+    }
+    for name in checks:
+        unsuited = not_applicable("EM finds a mode, and draws no samples.")
+        yield Check(
+            model.name, rule, name, *(runs[name](model, seed) if name in runs else unsuited)
+        )
+
+
+def counter_example(rule: str) -> tuple[float, float]:
+    """Return L before and after one update, on two documents with one word and one topic."""
+    em = _em(LIMTM(xi=0.5, rule=rule), np.array([[3], [1]]))
+    gamma = np.full((2, 1), 0.5)
+    after, before = em.step(
+        Parameters(np.ones(1), np.array([[0.9], [0.1]]), np.ones((1, 1))), gamma
+    )
+    return before, em.step(after, gamma)[1]
+
+
+def _check_link_prior(checks: Sequence[str], seed: int) -> Iterator[Check]:
+    pull = np.array([[1.5, 0.1], [0.2, 0.9], [0.0, 2.0], [0.6, 0.3]])
+    model = LinkPrior(pull=pull, a=0.7, b=0.3, eta=0.5)
+    suited = [name for name in checks if name != "geweke"]
+    yield from check_model(model, suited, seed, SMALL)
+    if "geweke" in checks:
+        reason = "It redraws the words alone, and this model also generates the documents."
+        yield Check(model.name, "exact", "geweke", *not_applicable(reason))
+
+
+def _check_objective(model: PLSA, seed: int) -> Outcome:
+    em, first, gamma = _problem(model, np.random.default_rng(seed))
+    points = [first, em.step(first, gamma)[0]]
+    ours = [model.objective(em.step(point, gamma)[1], point.beta) for point in points]
+    declared = [_declared(em, point, gamma)[0] for point in points]
+    return judged(
+        abs(np.diff(ours) - np.diff(declared)).item() / abs(ours[0]),
+        _ROUNDING,
+        "The objective of EM is the declared log density, up to a constant.",
+        f"An update moves the objective by {np.diff(ours).item():.6g}, but the declared log "
+        f"density by {np.diff(declared).item():.6g}.",
+    )
+
+
+def _check_update(model: PLSA, seed: int) -> Outcome:
+    """EM's update of a distribution p is proportional to p times the log density's slope in p."""
+    em, point, gamma = _problem(model, np.random.default_rng(seed))
+    _, *counts = _declared(em, point, gamma)
+    gaps = [
+        np.abs(new - count / count.sum(axis=0)).max()
+        for new, count in zip(em.step(point, gamma)[0], counts, strict=True)
+    ]
+    worst = Parameters._fields[int(np.argmax(gaps))]
+    if getattr(model, "rule", None) == "published":
+        return finding(max(gaps), f"Equation 10's {worst} is not that of the declared model's EM.")
+    return judged(
+        max(gaps),
+        _ROUNDING,
+        "The update is the EM step that the gradient of the declared density gives.",
+        f"The update of {worst} is not the EM step of the declared density.",
+    )
+
+
+def _check_ascent(model: PLSA, seed: int) -> Outcome:
+    if getattr(model, "rule", None) == "published":
+        before, after = counter_example("published")
+        return finding(
+            before - after,
+            "Equation 10 can lower L, though the paper says not. With counts (3, 1), gamma = "
+            f"(.5, .5), phi = (.9, .1) and xi = .5, L goes from {before:.6f} to {after:.6f}; "
+            f"true EM gives {counter_example('exact')[1]:.6f}.",
+        )
+    rng, falls = np.random.default_rng(seed), []
+    for _ in range(_PROBLEMS):
+        em, point, gamma = _problem(model, rng)
+        values = []
+        for _ in range(_STEPS):
+            following, likelihood = em.step(point, gamma)
+            values.append(model.objective(likelihood, point.beta))
+            point = following
+        falls.append(np.max(np.diff(values) / values[-1], initial=0))
+    return judged(
+        max(falls),
+        _ROUNDING,
+        f"The objective never fell at fixed gamma: {_PROBLEMS} problems, {_STEPS} steps each.",
+        f"The objective fell on {np.sum(np.array(falls) > _ROUNDING)} of {_PROBLEMS} problems.",
+    )
+
+
+def _em(model: PLSA, counts: Vector) -> EM:
+    cells, links = sparse.csr_array(counts), sparse.csr_array((len(counts), len(counts)))
+    return EM(model, cells, links, None, Expectation(cells))
+
+
+def _problem(model: PLSA, rng: np.random.Generator) -> tuple[EM, Parameters, Vector]:
+    phi, beta, gamma = (
+        rng.dirichlet(np.ones(size), _TOPICS).T for size in (_DOCUMENTS, _WORDS, _DOCUMENTS)
+    )
+    point = Parameters(rng.dirichlet(np.ones(_TOPICS)), phi, beta)
+    return _em(model, rng.poisson(1.5, (_DOCUMENTS, _WORDS))), point, gamma
+
+
+def _declared(em: EM, point: Parameters, gamma: Vector) -> list[Vector]:
+    """Return the declared log density, and its gradient in the log of each parameter."""
+
+    def density(logs: Parameters) -> jax.Array:
+        values = {name: jnp.exp(value).T for name, value in logs._asdict().items()}
+        return log_density(partial(em.model.declare, em.counts, _TOPICS, gamma), (), {}, values)[0]
+
+    def both(*logs: Vector) -> list[jax.Array]:
+        value, slopes = jax.value_and_grad(density)(Parameters(*logs))
+        return [value, *slopes]
+
+    with double_precision():
+        return evaluated(both, *map(np.log, point))

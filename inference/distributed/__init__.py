@@ -1,0 +1,1 @@
+"""One chain on several cores or processes."""

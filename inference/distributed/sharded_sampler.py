@@ -1,0 +1,216 @@
+"""One chain on several cores or processes, as in Yan, Xu and Qi (2009).
+
+Writers are dealt to N shards and readers cut into N blocks. A sweep is N rounds, in which shard s
+resamples its edges in block (s + round) mod N and hands the block's labels on. No two shards share
+a reader or a writer within a round, so n_rk and n_kw are exact. Only the totals n_k are stale:
+each shard sees its own changes at once, and the others' at the end of the round.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import cached_property, partial, reduce
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from retinue.arrays import Vector, starts
+from retinue.inference.distributed.process_group import ProcessGroup
+from retinue.inference.distributed.shard import BlockLabels, Cuts, Shard
+from retinue.inference.draws import Draw
+from retinue.inference.gibbs import Sampler, StateTables
+from retinue.inference.kernel.sweep import State
+from retinue.machine.spill import release
+from retinue.models.core.conditional import Prior
+from retinue.models.core.counts import CountTables, Data
+from retinue.models.core.dirichlet import CountHistogram
+from retinue.models.model import Model
+
+T = TypeVar("T")
+_EDGES_TALLIED = 2**19  # at a time, since a tally takes some twenty bytes an edge
+
+
+class Pieces(NamedTuple):
+    """This process's shards, the blocks of the same numbers, and n_k. A sweep overwrites them."""
+
+    states: list[State]
+    parcels: list[BlockLabels]
+    totals: Vector
+
+
+class ShardedKernel:
+    """Stands in for `Kernel`. The result depends on the shards, and not on who runs them.
+
+    Each of ``peers`` takes an equal run of the shards, and works on them in ``pool``.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        data: Data,
+        prior: Prior,
+        num_shards: int,
+        peers: ProcessGroup,
+        pool: Executor,
+    ) -> None:
+        self.data, self.peers, self.map = data, peers, pool.map
+        self._num_shards, self._cuts = num_shards, Cuts.of(data, num_shards)
+        each = num_shards // peers.count
+        numbers = range(peers.index * each, (peers.index + 1) * each)
+        self.shards = list(self.map(partial(Shard, model, data, prior, self._cuts), numbers))
+        self._edges = [slice(*self._cuts.edges[number : number + 2]) for number in numbers]
+        self._readers = [self._cuts.readers[number : number + 2] for number in numbers]
+        self._amounts = [
+            None if data.weight is None else self._padded(data.weight[edges] / data.unit, np.int32)
+            for edges in self._edges
+        ]
+
+    def state(self, labels: Vector) -> Pieces:
+        """Count a labelling."""
+        release()
+        states = list(self.map(lambda shard: shard.state(labels), self.shards))
+        parcels = [
+            BlockLabels(self._padded(labels[edges], self.data.label_type), amounts)
+            for edges, amounts in zip(self._edges, self._amounts, strict=True)
+        ]
+        return Pieces(states, parcels, self.add(state.totals for state in states))
+
+    def rebuilt(self, state: Pieces) -> Pieces:
+        """Return the state that counting its labels afresh would give, in the same memory."""
+        states = self.map(lambda shard, own: shard.kernel.rebuilt(own), self.shards, state.states)
+        return state._replace(states=list(states))
+
+    def sweep(
+        self, key: Vector, state: Pieces, prior: Prior, pause: Callable[[], None] = lambda: None
+    ) -> tuple[Pieces, float]:
+        """Resample every label once. Beside the state is 0, or NaN if a weight was unsound."""
+        keys = np.random.default_rng(key).integers(0, 2**32, (self._num_shards, 2), np.uint32)
+
+        def visit(
+            turn: int, totals: Vector, shard: Shard, own: State, parcel: BlockLabels
+        ) -> _Visit:
+            block = (shard.index + turn) % self._num_shards
+            own, gain = shard.visit(keys[shard.index], own, prior, totals, block, parcel)
+            return _Visit(own, np.append(np.asarray(own.totals) - totals, np.isnan(gain)))
+
+        states, parcels, totals = state
+        release()
+        for turn in range(self._num_shards):
+            pause()
+            visits = list(self.map(partial(visit, turn, totals), self.shards, states, parcels))
+            news = self.add(each.news for each in visits)
+            states, totals = [each.state for each in visits], totals + news[:-1]
+            if news[-1]:
+                return Pieces(states, parcels, totals), np.nan
+            labels, amounts = parcels[0]
+            labels = self.peers.shift(labels)
+            amounts = None if amounts is None else self.peers.shift(amounts)
+            parcels = [*parcels[1:], BlockLabels(labels, amounts)]
+        return Pieces(states, parcels, totals), 0.0
+
+    def labels(self, state: Pieces, edges: Vector | None = None) -> Vector:
+        """Return a copy of the labels, or of some of them, on every process."""
+        if edges is None:
+            pairs = zip(self._edges, state.parcels, strict=True)
+            own = np.concatenate([parcel.labels[: run.stop - run.start] for run, parcel in pairs])
+            return self.peers.keep(*self.peers.gather(own))
+        found = np.zeros(len(edges), np.int32)
+        for run, parcel in zip(self._edges, state.parcels, strict=True):
+            here = (run.start <= edges) & (edges < run.stop)
+            found[here] = parcel.labels[edges[here] - run.start]
+        return self.peers.add(found)
+
+    def totals(self, state: Pieces) -> Vector:
+        """Return n_k, with the popularity path's count last."""
+        return state.totals[: self.data.num_topics + 1] * self.data.unit
+
+    def add(self, parts: Iterable[Any]) -> Vector:
+        """Return the sum over all shards of some counts, given those of this process's."""
+        return self.peers.add(np.asarray(sum(map(np.asarray, parts)), np.int32))
+
+    def by_readers(self, state: Pieces, summary: Callable[[CountTables], T]) -> Iterable[T]:
+        """Sum up the readers of this process's blocks, in order and a few at a time."""
+        data, first_edge = self.data, starts(self.data.follows)
+
+        def of(labels: Vector, offset: int, first: int, end: int) -> T:
+            edges = slice(first_edge[first], first_edge[end])
+            few = replace(
+                data,
+                reader=np.repeat(np.arange(end - first, dtype=np.int32), data.follows[first:end]),
+                writer=data.writer[edges],
+                weight=None if data.weight is None else data.weight[edges],
+                num_readers=end - first,
+            )
+            return summary(CountTables(few, labels[edges.start - offset : edges.stop - offset]))
+
+        jobs = []
+        for run, readers, parcel in zip(self._edges, self._readers, state.parcels, strict=True):
+            within = np.searchsorted(first_edge, np.arange(run.start, run.stop, _EDGES_TALLIED))
+            jobs += [
+                (parcel.labels, run.start, *at) for at in pairwise(np.union1d(within, readers))
+            ]
+        return self.map(lambda job: of(*job), jobs)
+
+    def by_shard(self, state: Pieces) -> list[CountTables]:
+        """Return the counts of this process's shards, which are complete for their writers."""
+        pairs = zip(self.shards, state.states, strict=True)
+        return [CountTables(shard.data, shard.kernel.labels(own)) for shard, own in pairs]
+
+    def _padded(self, values: Vector, dtype: np.typing.DTypeLike) -> Vector:
+        return np.pad(values.astype(dtype), (0, self._cuts.room - len(values)))
+
+
+class _Visit(NamedTuple):
+    state: State
+    news: Vector  # the change in each total, and last whether a weight was unsound
+
+
+class ShardedSampler(Sampler):
+    """A sampler whose kernel is a `ShardedKernel`, and which learns from the shards' summaries."""
+
+    kernel: ShardedKernel
+
+    def start(self, rng: np.random.Generator) -> Draw:
+        draw = super().start(rng)
+        return draw._replace(labels=self.kernel.peers.keep(draw.labels))
+
+    def tally(self, state: Pieces) -> CountTables:
+        return ShardedTables(self.data, self.kernel, state)
+
+
+class ShardedTables(StateTables):
+    """Counts that each shard sums up for itself. Asking for any other gathers all the labels."""
+
+    kernel: ShardedKernel
+    state: Pieces
+
+    @cached_property
+    def topics(self) -> Vector:
+        totals = self.state.totals[: self.data.num_topics].astype(np.int64)
+        return totals if self.data.weight is None else totals * self.data.unit
+
+    @cached_property
+    def path_readers(self) -> Vector:
+        parts = self.kernel.by_readers(self.state, lambda tally: tally.path_readers)
+        own = np.concatenate([np.zeros(0, np.int32), *parts], dtype=np.int32)
+        return np.concatenate(self.kernel.peers.gather(own), dtype=np.int64)
+
+    @cached_property
+    def reader_histogram(self) -> CountHistogram:
+        tables = list(self.kernel.by_readers(self.state, lambda tally: tally.readers))
+        return self._added([CountHistogram.of(sparse.hstack(tables, "csr"))] if tables else [])
+
+    @cached_property
+    def writer_histogram(self) -> CountHistogram:
+        parts = self.kernel.by_shard(self.state)
+        return self._added(self.kernel.map(lambda tally: tally.writer_histogram, parts))
+
+    def _added(self, parts: Iterable[CountHistogram]) -> CountHistogram:
+        nothing = CountHistogram(*np.zeros((3, 0), np.int32))
+        own = np.array(reduce(CountHistogram.plus, parts, nothing), np.int32).ravel()
+        everyone = (CountHistogram(*flat.reshape(3, -1)) for flat in self.kernel.peers.gather(own))
+        return reduce(CountHistogram.plus, everyone, nothing)

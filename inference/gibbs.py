@@ -1,0 +1,179 @@
+"""The Markov chain: hyperparameters, then a sweep over the labels, again and again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from retinue.arrays import Vector
+from retinue.errors import InputError
+from retinue.inference.draws import Chain, Draw, Schedule
+from retinue.inference.kernel.sweep import Kernel
+from retinue.inference.traced_pairs import TracedPairs
+from retinue.models.core.conditional import Prior
+from retinue.models.core.counts import CountTables, Data
+from retinue.models.model import Clock, Model
+
+# The order within a writer's list depends on its history, and decides which label a random number
+# picks. Rebuilding the lists this often lets a chain be resumed exactly from its labels alone.
+SEGMENT = 10
+
+
+class Sweeper(Protocol):
+    """What a chain asks of a kernel. `Kernel` says what each method does."""
+
+    def state(self, labels: Vector, /) -> Any: ...
+    def rebuilt(self, state: Any, /) -> Any: ...
+    def sweep(
+        self, key: Vector, state: Any, prior: Prior, pause: Callable[[], None] = ..., /
+    ) -> tuple[Any, float]: ...
+    def labels(self, state: Any, edges: Vector = ..., /) -> Vector: ...
+    def totals(self, state: Any, /) -> Vector: ...
+
+
+class Position(NamedTuple):
+    """Where a chain stands. The log joint is NaN for a sampler that has none."""
+
+    state: Any
+    prior: Prior
+    log_joint: float
+
+
+class StateTables(CountTables):
+    """The counts of a kernel's state, whose labels are copied only if they are asked for."""
+
+    kernel: Sweeper
+    state: Any
+
+    def __init__(self, data: Data, kernel: Sweeper, state: Any) -> None:
+        vars(self).update(data=data, kernel=kernel, state=state)
+
+    @cached_property
+    def labels(self) -> Vector:  # type: ignore[override]
+        return self.kernel.labels(self.state)
+
+
+class Sampler:
+    """A model's Gibbs sampler on one graph. It holds no state, so chains in threads share it.
+
+    ``data`` has been through ``model.weigh``, and ``prior`` is ``model.prior(data)``. Only the
+    default, sequential ``kernel`` can follow the log joint from one label to the next.
+    """
+
+    def __init__(
+        self, model: Model, data: Data, prior: Prior, kernel: Sweeper | None = None
+    ) -> None:
+        self.model, self.data, self.prior = model, data, prior
+        self.kernel: Sweeper = kernel or Kernel(model.conditional(), data, prior, model.has_path)
+        self._has_joint = model.exact and kernel is None
+
+    def tally(self, state: Any) -> CountTables:
+        """Return the counts that hyperparameters are learned from, good until the next sweep."""
+        return StateTables(self.data, self.kernel, state)
+
+    def start(self, rng: np.random.Generator) -> Draw:
+        """Return where a new chain starts."""
+        return Draw(0, self.model.start(rng, self.data, self.prior), self._learned(self.prior))
+
+    def position(self, draw: Draw, log_joint: float | None = None) -> Position:
+        """Return the position of a chain that stands at ``draw``."""
+        prior = self.model.settle(self.data, self.prior, draw.learned)
+        if log_joint is None:
+            log_joint = self._log_joint(CountTables(self.data, draw.labels), prior)
+        return Position(self.kernel.state(draw.labels), prior, log_joint)
+
+    def step(
+        self,
+        rng: np.random.Generator,
+        position: Position,
+        clock: Clock,
+        pause: Callable[[], None] = lambda: None,
+    ) -> Position:
+        """Update the hyperparameters if it is their turn, then resample every label."""
+        state, prior, log_joint = position
+        if self.model.learned:
+            tally = self.tally(state)
+            if update := self.model.learn(rng, tally, prior, clock):
+                prior = self.model.settle(self.data, prior, update.values)
+                known = update.gain is not None
+                log_joint = (
+                    log_joint + (update.gain or 0) if known else self._log_joint(tally, prior)
+                )
+            del tally
+        key = rng.integers(2**32, size=2, dtype=np.uint32)
+        state, gain = self.kernel.sweep(key, state, prior, pause)
+        if np.isnan(gain):
+            raise InputError(
+                f"The conditional of {self.model.name} gave weights that are negative, all zero "
+                "or not numbers. Check its priors, and run retinue.verify on it."
+            )
+        return Position(state, prior, log_joint + gain)
+
+    def draw(self, position: Position, sweep: int) -> Draw:
+        """Return a copy of the labels and the learned values at ``position``."""
+        return Draw(sweep, self.kernel.labels(position.state), self._learned(position.prior))
+
+    def observe(self, position: Position, watch: TracedPairs) -> dict[str, Any]:
+        """Return one row of a chain's trace."""
+        totals = self.kernel.totals(position.state)
+        labels = self.kernel.labels(position.state, watch.edges)
+        row: dict[str, Any] = {
+            "sizes": totals.astype(np.float32),
+            "chance": watch.probability(labels, totals, position.prior),
+        }
+        for name, value in self._learned(position.prior).items():
+            row[f"{name}_total" if value.ndim else name] = value.sum()
+        return {**row, "log_joint": position.log_joint} if self._has_joint else row
+
+    def run(
+        self,
+        seed: tuple[int, int],
+        chain: Chain | None,
+        schedule: Schedule,
+        watch: TracedPairs,
+        pause: Callable[[], None],
+    ) -> Iterator[Chain | None]:
+        """Run a new chain, or go on with one, to the end of the schedule.
+
+        Yields after each sweep: the chain so far wherever it could be resumed from, else None.
+        """
+        if chain is None:
+            chain = Chain(self.start(np.random.default_rng([*seed, 0])), (), {})
+        done, kept = chain.latest.sweep, schedule.kept
+        draws = [draw for draw in chain.draws if draw.sweep > schedule.num_warmup]
+        recorded = chain.trace.get("log_joint")
+        position = self.position(chain.latest, None if recorded is None else float(recorded[-1]))
+        trace = {name: _extended(rows, schedule.num_sweeps) for name, rows in chain.trace.items()}
+        for sweep in range(done + 1, schedule.num_sweeps + 1):
+            rng = np.random.default_rng([*seed, sweep])
+            position = self.step(rng, position, Clock(sweep - 1, schedule.num_warmup), pause)
+            for name, value in self.observe(position, watch).items():
+                if name not in trace:
+                    trace[name] = _extended(np.asarray(value)[None], schedule.num_sweeps)
+                trace[name][sweep - 1] = value
+            resumable = sweep % SEGMENT == 0 or sweep == schedule.num_sweeps
+            if resumable or sweep in kept:
+                latest = self.draw(position, sweep)
+                draws += [latest] if sweep in kept else []
+            if not resumable:
+                yield None
+                continue
+            newest = tuple(draws[-schedule.num_draws :])
+            yield Chain(latest, newest, {name: rows[:sweep] for name, rows in trace.items()})
+            if sweep < schedule.num_sweeps:
+                position = position._replace(state=self.kernel.rebuilt(position.state))
+
+    def _learned(self, prior: Prior) -> dict[str, Vector]:
+        return {name: np.array(getattr(prior, name), float) for name in self.model.learned}
+
+    def _log_joint(self, tally: CountTables, prior: Prior) -> float:
+        return self.model.log_joint(tally, prior) if self._has_joint else np.nan
+
+
+def _extended(rows: Vector, length: int) -> Vector:
+    longer = np.zeros((length, *rows.shape[1:]), rows.dtype)
+    longer[: len(rows)] = rows
+    return longer

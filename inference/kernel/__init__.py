@@ -1,0 +1,1 @@
+"""The fast collapsed Gibbs kernel for the CPU."""

@@ -1,0 +1,94 @@
+"""The general kernel: sequential collapsed Gibbs that calls any conditional on all the labels."""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from retinue.errors import InputError
+from retinue.inference.kernel import lists
+from retinue.inference.kernel.bins import Binned
+from retinue.inference.kernel.edge_range import EdgeRange, Work
+from retinue.inference.kernel.native import (
+    bump,
+    f32,
+    for_each,
+    get,
+    i32,
+    native,
+    peek,
+    put,
+    repeat_while,
+    u32,
+    unsupported,
+    write,
+)
+from retinue.models.core.conditional import Conditional, Prior
+from retinue.models.core.counts import Counts
+
+
+def resample(conditional: Conditional, stretch: EdgeRange, work: Work) -> Work:
+    """Draw a new label for each edge of a stretch in turn."""
+    shape = stretch.shape
+    num_labels = shape.num_topics + shape.has_path
+
+    def unpadded(given: Prior) -> Prior:
+        def cut(values: dict[str, Array]) -> dict[str, Array]:
+            return {name: v[: shape.num_topics] if jnp.ndim(v) else v for name, v in values.items()}
+
+        return given._replace(topic=cut(dict(given.topic)), reader=cut(dict(given.reader)))
+
+    def visit(edge: Array, work: Work) -> Work:
+        address, amount = get(stretch.layout.address, edge), stretch.amount(edge)
+        old, end = stretch.locate(edge, work)
+        held = lists.List(work.words, address, end)
+
+        def unpack(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            place, row, here = state
+            ((label, count),) = lists.entries(work.words, place, 1)
+            return place + 2, put(row, label, count), jnp.where(label == old, place, here)
+
+        start = address + 2, jnp.zeros(shape.width, i32), address
+        _, row, here = repeat_while(lambda state: state[0] < end, unpack, start)
+
+        @native
+        def weigh() -> Array:
+            own = jnp.where(lax.iota(u32, num_labels) == old, amount, 0)
+            counts = (jnp.maximum(n[:num_labels] - own, 0) for n in (work.mine, row, work.totals))
+            weights = conditional(Counts(*map(stretch.real, counts)), unpadded(stretch.given(edge)))
+            return jnp.broadcast_to(weights, num_labels).astype(f32)
+
+        if found := unsupported(weigh):
+            raise InputError(
+                f"With this JAX, a conditional cannot use {' or '.join(sorted(found))}. Write it "
+                "with jnp.where and arithmetic, or use JAX 0.12 on Python 3.12 or newer."
+            )
+        weights = weigh()
+        stay = peek((weights, old))[0]
+        padded = native(write)(jnp.zeros(shape.width, f32), u32(0), weights)
+        others = Binned.of(
+            native(lambda: jnp.where(lax.iota(u32, shape.width) == old, 0, padded))(), shape
+        )
+        beyond = stretch.uniform(edge) * (stay + others.mass) - stay
+
+        def leave() -> tuple[Array, Array, Array, Array]:
+            new = others.locate(beyond)
+            new = jnp.where(new < num_labels, new, old)  # only rounding leads past the labels
+            return new, held.find(new), amount, get(weights, new) / stay
+
+        new, there, moved, gain = lax.cond(
+            beyond < 0, lambda: (old, here, i32(0), f32(1)), native(leave)
+        )
+
+        def shift(counts: Array) -> Array:
+            return bump(native(lambda: bump(counts, new, moved))(), old, -moved)
+
+        return Work(
+            put(work.labels, edge, new),
+            held.transfer(here, there, new, moved),
+            shift(work.totals),
+            shift(work.mine),
+            work.gain.times(gain),
+        )
+
+    return for_each(stretch.first, stretch.end, visit, work)

@@ -1,0 +1,62 @@
+"""Where the kernel keeps a graph's edges, and each writer's counts."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax import Array
+
+from retinue.arrays import Vector, regroup, starts
+from retinue.inference.kernel import lists, rows
+from retinue.inference.kernel.edge_range import BLOCK, Layout
+from retinue.inference.kernel.native import i32, padded, round_up, u32
+from retinue.models.core.counts import Data
+
+
+class Store(NamedTuple):
+    """The lists and the rows, which share one array of words."""
+
+    shelves: lists.ListIndex
+    rack: rows.RowIndex | None
+
+    def fill(self, words: Array, labels: Array, layout: Layout, width: int) -> Array:
+        """Overwrite ``words`` with the counts of a labelling."""
+        words = lists.fill(words, self.shelves, labels, layout.amounts, width)
+        return words if self.rack is None else rows.fill(words, self.rack, labels, layout)
+
+
+def plan(data: Data, place: Vector, in_row: Vector, width: int) -> tuple[Layout, Store, int]:
+    """Return the edges at their places, where the writers' counts go, and the words they take."""
+    shelves, address, end = lists.plan(data, place, in_row)
+    rack = None
+    if in_row.any():
+        rack, address[in_row], end = rows.plan(data, place, in_row, end, width)
+    amounts = unit = None
+    if data.weight is not None:
+        amounts, unit = padded(data.weight / data.unit, i32, place=place), np.float32(data.unit)
+    addresses = padded(address[data.writer], u32, BLOCK, place)
+    layout = Layout(padded(starts(data.follows), u32), addresses, amounts, unit)  # type: ignore[arg-type]
+    return layout, Store(shelves, rack), round_up(end)
+
+
+def places(data: Data) -> Vector:
+    """Return where each edge goes if every reader's are in order of their writers' popularity.
+
+    Neighbouring edges then take like branches, which the processor learns to predict.
+    """
+    numbers = np.arange(data.num_edges, dtype=np.int32)
+    order = regroup(numbers, _band(data.followers)[data.writer], data.follows, 64).tocsc().data
+    place = np.empty_like(numbers)
+    place[order] = numbers
+    return place
+
+
+def celebrities(data: Data, fewest: int | None) -> Vector:
+    """Return who has about ``fewest`` followers or more. They come last among a reader's edges."""
+    return _band(data.followers) >= _band(fewest) if fewest else np.zeros(data.num_writers, bool)
+
+
+def _band(followers: Any) -> Vector:
+    """Return a number below 64 that rises by two whenever the followers double."""
+    return np.frexp(np.square(followers, dtype=np.float32))[1].astype(np.uint8)

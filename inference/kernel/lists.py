@@ -1,0 +1,204 @@
+"""The counts n_kw, as a short list for each writer of the topics that it appears in.
+
+All lists share one array of 32-bit words, so memory grows with edges and not with topics. A list
+is a header and then its entries, two words each::
+
+    (length, 0)  (label, count)  (label, count)  ...  (NO_LABEL, 0)
+
+Room is reserved for as many labels as the writer could ever hold, in whole chunks. A writer with
+one follower needs no list, since the edge being resampled is left out of its own counts. All such
+writers point to the empty list at address 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from retinue.arrays import Vector, starts
+from retinue.inference.kernel.native import (
+    bump,
+    for_each,
+    get,
+    i32,
+    look_up,
+    native,
+    padded,
+    peek,
+    put,
+    read,
+    repeat_while,
+    round_up,
+    search,
+    total,
+    u32,
+)
+from retinue.models.core.counts import Data
+
+CHUNK = 4  # entries read at a time: with the header, most lists fit in the first chunk
+NO_LABEL = 2**30
+_LINE = 16  # words in a line of the processor's cache
+
+Excess = Callable[[Array], Array]  # writer(n_kw) - writer(0), from a stored count
+
+
+class ListIndex(NamedTuple):
+    """Where the lists live, and the edges that fill each: all that `fill` needs of the graph."""
+
+    address: Array
+    first_edge: Array
+    edges: Array
+    num_lists: Array
+
+
+def plan(data: Data, place: Vector, in_row: Vector) -> tuple[ListIndex, Vector, int]:
+    """Return the shelves, the address of each writer's list, and the number of words in all.
+
+    ``place`` says where the kernel keeps each edge. Writers ``in_row`` get no list.
+    """
+    listed = (data.followers > 1) & ~in_row
+    degree = data.followers[listed]
+    # A list of more than one chunk starts a cache line, so that one fetch brings most lists whole.
+    long = degree >= CHUNK
+    lines = 2 * np.minimum(degree[long], data.num_topics + 1) // _LINE + 1
+    long_starts = _LINE + starts(_LINE * lines)
+    end = long_starts[-1] + 2 * CHUNK * np.count_nonzero(~long)
+    own = np.empty(len(degree), np.uint32)
+    own[long], own[~long] = long_starts[:-1], np.arange(long_starts[-1], end, 2 * CHUNK)
+    address = np.zeros(data.num_writers, np.uint32)
+    address[listed] = own
+    shelves = ListIndex(
+        padded(own, u32),
+        padded(starts(degree), u32),
+        padded(place[data.by_writer[np.repeat(listed, data.followers)]], u32),
+        np.uint32(len(degree)),  # type: ignore[arg-type]
+    )
+    return shelves, address, round_up(end + 2 * CHUNK)
+
+
+def fill(
+    words: Array, shelves: ListIndex, labels: Array, amounts: Array | None, width: int
+) -> Array:
+    """Overwrite ``words`` with the lists of a labelling whose labels are below ``width``."""
+
+    def fill_list(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        address = get(shelves.address, index)
+
+        def add(position: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            words, last_place, end = state
+            edge = get(shelves.edges, position)
+            label = get(labels, edge).astype(u32)
+            (place,) = peek((last_place, label))
+            new = (place <= address) | (place >= end)  # it was last seen in another list
+            place = jnp.where(new, end, place)
+            words = bump(
+                put(words, place, label), place + 1, 1 if amounts is None else get(amounts, edge)
+            )
+            return words, put(last_place, label, place), end + 2 * new.astype(u32)
+
+        span = get(shelves.first_edge, index), get(shelves.first_edge, index + 1)
+        words, last_place, end = for_each(*span, add, (*state, address + 2))
+        return put(words, address, end - address - 2), last_place
+
+    blank = jnp.where(lax.iota(u32, len(words)) % 2 == 0, u32(NO_LABEL), u32(0))
+    return for_each(0, shelves.num_lists, fill_list, (put(blank, 0, 0), jnp.zeros(width, u32)))[0]
+
+
+def end_of(words: Array, address: Array) -> Array:
+    """Return the place just past a list's last entry."""
+    return address + 2 + get(words, address)
+
+
+def entries(words: Array, place: Array, number: int) -> list[tuple[Array, Array]]:
+    """Return some (label, count) pairs from ``place`` on."""
+    run = read(words, place, 2 * number)
+    return [(run[2 * i], run[2 * i + 1].astype(i32)) for i in range(number)]
+
+
+class List(NamedTuple):
+    """One writer's list, which stops short of ``end``.
+
+    A label's *listed part* is its entry in ``weights`` times the ``excess`` of its count.
+    """
+
+    words: Array
+    address: Array
+    end: Array
+
+    def survey(self, weights: Array, excess: Excess, old: Array, path: Array) -> tuple[Array, ...]:
+        """Return the sum of the listed parts but ``old``'s, its place, and the count of ``path``.
+
+        The weight of ``path`` must be 0.
+        """
+
+        def scan(place: Array, number: int, here: Array, on_path: Array) -> tuple[Array, ...]:
+            terms = []
+            for index, (label, count) in enumerate(entries(self.words, place, number)):
+                # The old label is masked, not subtracted later, as its term can dwarf the rest.
+                terms.append(look_up(weights, jnp.where(label == old, path, label)) * excess(count))
+                here = jnp.where(label == old, place + 2 * index, here)
+                on_path = jnp.where(label == path, count, on_path)
+            return total(terms), here, on_path
+
+        def scan_on(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            place, listed, *found = state
+            more, *found = scan(place, CHUNK, *found)
+            return place + 2 * CHUNK, listed + more, *found
+
+        head = scan(self.address + 2, CHUNK - 1, self.address, i32(0))
+        start: tuple[Array, ...] = self.address + 2 * CHUNK, *head
+        return repeat_while(lambda state: state[0] < self.end, scan_on, start)[1:]
+
+    def pick(
+        self, weights: Array, excess: Excess, old: Array, target: Array
+    ) -> tuple[Array, Array]:
+        """Return the label, and its place, where the sum of the listed parts passes ``target``.
+
+        The weight of ``old`` must be 0.
+        """
+
+        def chunk(place: Array) -> list[Array]:
+            pairs = entries(self.words, place, CHUNK)
+            return [look_up(weights, label) * excess(count) for label, count in pairs]
+
+        there = jnp.minimum(search(chunk, self.address + 2, self.end, 2, target)[0], self.end - 2)
+        return get(self.words, there), there
+
+    def find(self, label: Array) -> Array:
+        """Return the place of ``label``, or ``end`` if it is not there."""
+        return lax.while_loop(
+            lambda place: (place < self.end) & (get(self.words, place) != label),
+            lambda place: place + 2,
+            self.address + 2,
+        )
+
+    def count_at(self, place: Array) -> Array:
+        """Return the count at a place that `find` gave."""
+        return jnp.where(place < self.end, get(self.words, place + 1), 0).astype(i32)
+
+    def transfer(self, here: Array, there: Array, label: Array, amount: Array) -> Array:
+        """Return all the words, with ``amount`` moved from ``here`` to ``label`` at ``there``."""
+        words, address, end = self
+
+        def close_gap(words: Array) -> Array:
+            last_label, last_count = peek((words, end - 2), (words, end - 1))
+            words = put(put(words, here, last_label), here + 1, last_count)
+            return put(put(words, end - 2, NO_LABEL), end - 1, 0)
+
+        def move(words: Array) -> Array:
+            left, present = peek((words, here + 1), (words, there + 1))
+            new, left = there == end, left - amount.astype(u32)
+            emptied = left == 0
+            place = jnp.where(new & emptied, here, there)
+            words = put(put(words, here + 1, left), place, label)
+            words = put(words, place + 1, jnp.where(new, 0, present) + amount.astype(u32))
+            words = lax.cond(emptied & ~new, close_gap, lambda words: words, words)
+            return put(
+                words, address, end - address - 2 + 2 * new.astype(u32) - 2 * emptied.astype(u32)
+            )
+
+        return lax.cond((address > 0) & (here != there), native(move), lambda words: words, words)

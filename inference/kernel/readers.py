@@ -1,0 +1,76 @@
+"""Turning from one reader to the next: their counts n_rk, and the weights that those give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from retinue.inference.kernel import sparse
+from retinue.inference.kernel.edge_range import EdgeRange, Work
+from retinue.inference.kernel.native import bump, for_each, get, i32, native, put, u32
+from retinue.models.core.conditional import Factors
+from retinue.models.core.counts import Data
+
+_Held = tuple[Array, tuple[Array, ...]]
+
+
+def carrying_pays(data: Data) -> bool:
+    """Return whether `Carried` is faster than `Fresh`."""
+    return data.num_topics >= 256 + 16 * data.num_edges / data.num_readers
+
+
+class Fresh(NamedTuple):
+    """Count from zero, and leave the weights to be worked out. This costs K for each reader."""
+
+    def begin(self, edges: EdgeRange, work: Work) -> Work:
+        """Return the work as it stands between readers."""
+        return work
+
+    def enter(self, edges: EdgeRange, work: Work) -> Work:
+        """Count all of a reader's ``edges``."""
+
+        def add(edge: Array, mine: Array) -> Array:
+            return bump(mine, get(work.labels, edge).astype(u32), edges.amount(edge))
+
+        zeros = jnp.zeros(edges.shape.width, i32)
+        return work._replace(mine=for_each(edges.first, edges.end, add, zeros))
+
+    def leave(self, edges: EdgeRange, work: Work) -> Work:
+        """Forget the reader's counts at the labels of some ``edges``."""
+        return work._replace(mine=None)  # type: ignore[arg-type]
+
+
+class Carried(NamedTuple):
+    """Keep the counts and weights of a reader with no edges, and change only a reader's labels.
+
+    It gives what `Fresh` does, provided that the prior has no values for each reader.
+    """
+
+    factors: Factors
+
+    def begin(self, edges: EdgeRange, work: Work) -> Work:
+        mine = jnp.zeros(edges.shape.width, i32)
+        weigh = native(lambda *counts: sparse.cached(self.factors, edges, None, *counts))
+        return work._replace(mine=mine, weights=weigh(mine, work.totals))
+
+    def enter(self, edges: EdgeRange, work: Work) -> Work:
+        return self._changed(edges, work, lambda edge, count: count + edges.amount(edge))
+
+    def leave(self, edges: EdgeRange, work: Work) -> Work:
+        return self._changed(edges, work, lambda edge, count: i32(0))
+
+    def _changed(
+        self, edges: EdgeRange, work: Work, change: Callable[[Array, Array], Array]
+    ) -> Work:
+        def one(edge: Array, held: _Held) -> _Held:
+            (mine, weights), label = held, get(work.labels, edge).astype(u32)
+            count = native(lambda: change(edge, get(mine, label)))()
+            values = sparse.cached(self.factors, edges, label, count, get(work.totals, label))
+            weights = tuple(put(w, label, value) for w, value in zip(weights, values, strict=True))
+            return put(mine, label, count), weights
+
+        mine, weights = for_each(edges.first, edges.end, one, (work.mine, work.weights))
+        return work._replace(mine=mine, weights=weights)

@@ -1,0 +1,254 @@
+"""One Gibbs sweep: a `lax.scan` over the readers, compiled to one native function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from retinue.arrays import Vector, count
+from retinue.inference.kernel import general, rows, sparse
+from retinue.inference.kernel.compiling import compiled
+from retinue.inference.kernel.edge_range import BLOCK, EdgeRange, Layout, Product, Shape, Work
+from retinue.inference.kernel.layout import Store, celebrities, places, plan
+from retinue.inference.kernel.native import (
+    f32,
+    for_each,
+    get,
+    i32,
+    native,
+    on_cpu,
+    padded,
+    read,
+    repeat_while,
+    round_up,
+    u32,
+    write,
+)
+from retinue.inference.kernel.readers import Carried, Fresh, carrying_pays
+from retinue.inference.kernel.threefry import uniforms
+from retinue.models.core.conditional import Conditional, Factors, Prior, Values
+from retinue.models.core.counts import Data
+
+_LANES = 8
+_EDGES_PER_CALL = 2**23  # about half a second, so that an interrupt is answered soon
+
+
+class State(NamedTuple):
+    """A chain's labels and the counts that follow from them. A sweep overwrites its input."""
+
+    labels: Array
+    words: Array
+    totals: Array
+
+
+class Kernel:
+    """A conditional, laid out for one graph. It holds no state, so chains in threads share it.
+
+    Parameters
+    ----------
+    conditional
+        `Factors` run on the fast kernel, and any other function on the general one.
+    prior
+        Its reader, writer and edge values are fixed here. Each sweep is given the rest.
+    has_path
+        Whether ``data.num_topics`` is a label too.
+    celebrity
+        About how many followers earn a row of counts on the fast kernel. By default, as pays.
+    carried
+        Whether weights are `Carried` from reader to reader, if they can be. By default, as pays.
+    """
+
+    def __init__(
+        self,
+        conditional: Conditional,
+        data: Data,
+        prior: Prior,
+        has_path: bool,
+        celebrity: int | None = None,
+        carried: bool | None = None,
+    ) -> None:
+        shape, self.data, self.place = Shape(data.num_topics, has_path), data, places(data)
+        if isinstance(conditional, Factors):
+            celebrity = celebrity or rows.fewest_followers(conditional, data, prior, shape.width)
+            carried = (carrying_pays(data) if carried is None else carried) and not prior.reader
+        else:
+            celebrity, carried = None, False
+        in_row = celebrities(data, celebrity)
+        self.shape = shape._replace(has_rows=bool(in_row.any()), carried=carried)
+        layout, store, self._num_words = plan(data, self.place, in_row, shape.width)
+        by_edge = partial(padded, dtype=f32, place=self.place)
+        constants = Prior(
+            reader={n: padded(self._widened(v, v.ndim > 1), f32) for n, v in prior.reader.items()},
+            # Looked up once, so that the kernel reads them in order and never misses the cache.
+            writer={name: by_edge(v.astype(f32)[data.writer]) for name, v in prior.writer.items()},
+            edge={name: by_edge(values) for name, values in prior.edge.items()},
+        )
+        self._store, self._layout, self._constants = on_cpu((store, layout, constants))
+        calls = -(-data.num_edges // _EDGES_PER_CALL)
+        self._readers_per_call = round_up(-(-data.num_readers // calls))
+        self._sweep = compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
+        self._fill = _compiled_fill(self.shape.width)
+
+    def state(self, labels: Vector) -> State:
+        """Count a labelling."""
+        return self.state_in_order(padded(labels, self.data.label_type, place=self.place))
+
+    def state_in_order(self, labels: Vector) -> State:
+        """Count labels that are already at their places, and padded."""
+        amounts, edges = self._layout.amounts, slice(self.data.num_edges)
+        weight = None if amounts is None else np.asarray(amounts)[edges]
+        totals = count(labels[edges], self.shape.width, weight).astype(np.int32)
+        return self.rebuilt(State(*map(_owned, (labels, np.zeros(self._num_words, u32), totals))))
+
+    def rebuilt(self, state: State) -> State:
+        """Return the state that counting its labels afresh would give, in the same memory."""
+        words = self._fill(self._store, state.words, state.labels, self._layout)
+        return state._replace(words=words)
+
+    def sweep(
+        self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None
+    ) -> tuple[State, float]:
+        """Resample every label once.
+
+        Parameters
+        ----------
+        key
+            Two random 32-bit words.
+        pause
+            Called about twice a second; it may raise to abandon the sweep.
+
+        Returns
+        -------
+        The new state, and the sum of ln(new label's weight / old label's weight), which for an
+        exact conditional is the change in the log joint.
+        """
+        gain = 0.0
+        for arguments in self.arguments(key, prior):
+            pause()
+            state, product, _ = self._sweep(state, *arguments)
+            gain += product.log()
+        return state, gain
+
+    def arguments(self, key: Vector, prior: Prior) -> list[tuple[Any, ...]]:
+        """Return what follows the state in each of the compiled calls that make up a sweep."""
+        given = self._constants._replace(
+            shared=_single(prior.shared),
+            topic=_single({name: self._widened(values) for name, values in prior.topic.items()}),
+        )
+        firsts = range(0, self.data.num_readers, self._readers_per_call)
+        return [(key, np.uint32(first), self._layout, given) for first in firsts]
+
+    def labels(self, state: State, edges: Vector | slice = slice(None)) -> Vector:
+        """Return a copy of the labels, or of some of them."""
+        return np.asarray(state.labels)[self.place[edges]]
+
+    def totals(self, state: State) -> Vector:
+        """Return n_k, with the popularity path's count last."""
+        return np.asarray(state.totals)[: self.data.num_topics + 1] * self.data.unit
+
+    def _widened(self, values: Vector, over_topics: bool = True) -> Vector:
+        if not over_topics:
+            return values
+        return values.take(np.arange(self.shape.width), axis=-1, mode="clip")
+
+
+def sweep(
+    resample: Callable[[EdgeRange, Work], Work],
+    turn: Fresh | Carried,
+    shape: Shape,
+    num_readers: int,
+    state: State,
+    key: Array,
+    first_reader: Array,
+    layout: Layout,
+    prior: Prior,
+) -> tuple[State, Product, Array]:
+    """Resample the edges of ``num_readers`` readers in order, and return their gain too."""
+
+    @native
+    def fetch(block: Array, words: Array, fetched: _Fetched) -> _Fetched:
+        """Make a block's random numbers, and pull its writers' lists into the cache."""
+
+        def draw(half: Array, numbers: Array) -> Array:
+            first = half * (BLOCK // 2)
+            counters = block * BLOCK + first + lax.iota(u32, BLOCK // 2)
+            return write(numbers, first, native(uniforms)(key, counters))
+
+        def touch(index: Array, touched: Array) -> Array:
+            addresses = read(layout.address, block * BLOCK + index * _LANES, _LANES)
+            return sum((get(words, addresses[lane]) for lane in range(_LANES)), touched)
+
+        new = (block != fetched.block).astype(u32)
+        numbers = for_each(0, 2 * new, draw, fetched.uniforms)
+        return _Fetched(block, numbers, for_each(0, BLOCK // _LANES * new, touch, fetched.touched))
+
+    def visit(carry: _Carry, reader: Array) -> tuple[_Carry, None]:
+        work, fetched = carry
+        given = prior._replace(reader={name: get(v, reader) for name, v in prior.reader.items()})
+        bounds = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
+        own = due = EdgeRange(*bounds, layout, shape, given, fetched.uniforms)
+        if layout.span is not None:
+            due = replace(own, first=get(layout.span[0], reader), end=get(layout.span[1], reader))
+
+        def advance(carry: tuple[Array, Work, _Fetched]) -> tuple[Array, Work, _Fetched]:
+            start, work, fetched = carry
+            block = start // BLOCK
+            fetched = fetch(block, work.words, fetched)
+            stop = jnp.minimum(due.end, (block + 1) * BLOCK)
+            stretch = replace(due, first=start, end=stop, uniforms=fetched.uniforms)
+            return stop, resample(stretch, work), fetched
+
+        start = due.first, turn.enter(own, work), fetched
+        _, work, fetched = repeat_while(lambda carry: carry[0] < due.end, advance, start)
+        if due is not own:  # a shard counts a copy of the labels, which lacks those just drawn
+            work = turn.leave(due, work)
+        return (turn.leave(own, work), fetched), None
+
+    nothing = _Fetched(u32(2**32 - 1), jnp.zeros(BLOCK, f32), u32(0))
+    no_edges = EdgeRange(u32(0), u32(0), layout, shape, prior, nothing.uniforms)
+    work = turn.begin(no_edges, Work(*state, None, Product(f32(1), i32(0))))  # type: ignore[arg-type]
+    everyone = first_reader + lax.iota(u32, num_readers)
+    (work, fetched), _ = lax.scan(native(visit), (work, nothing), everyone)
+    # The loads that warm the cache would be optimised away if their sum were not returned.
+    return State(*work[:3]), work.gain, fetched.touched
+
+
+class _Fetched(NamedTuple):
+    block: Array
+    uniforms: Array
+    touched: Array
+
+
+_Carry = tuple[Work, _Fetched]
+
+
+@cache
+def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> Any:
+    resample: Callable[[EdgeRange, Work], Work] = partial(general.resample, conditional)
+    turn: Fresh | Carried = Fresh()
+    if isinstance(conditional, Factors):
+        resample = partial(sparse.resample, conditional)
+        turn = Carried(conditional) if shape.carried else turn
+    return compiled(partial(sweep, resample, turn, shape, num_readers), donate=[0])
+
+
+@cache
+def _compiled_fill(width: int) -> Any:
+    return compiled(partial(Store.fill, width=width), donate=[1])
+
+
+def _owned(array: Vector) -> Array:
+    """Return a copy that a kernel may overwrite. JAX's first only borrows NumPy's memory."""
+    return jax.device_put(on_cpu(array), may_alias=False)
+
+
+def _single(values: Values) -> dict[str, Vector]:
+    with np.errstate(over="ignore"):  # a value that the conditional never reads may be huge
+        return {name: np.asarray(value, np.float32) for name, value in values.items()}

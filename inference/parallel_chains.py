@@ -1,0 +1,64 @@
+"""Several chains at once, a thread each. The kernel releases Python's lock while it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from threading import Event
+from typing import TYPE_CHECKING, NamedTuple
+
+from retinue.inference.draws import Chain, Schedule
+
+if TYPE_CHECKING:
+    from retinue.inference.gibbs import Sampler
+    from retinue.inference.traced_pairs import TracedPairs
+
+
+class Progress(NamedTuple):
+    """Each chain where it could be resumed from (None if not begun), and the sweeps done in all."""
+
+    chains: tuple[Chain | None, ...]
+    sweeps: int
+
+
+def run_chains(
+    sampler: Sampler,
+    seed: int,
+    chains: Sequence[Chain | None],
+    schedule: Schedule,
+    watch: TracedPairs,
+    cores: int,
+    own: slice = slice(None),
+) -> Generator[Progress, None, None]:
+    """Run each chain to the end, yielding the progress a few times a second and at the end.
+
+    A chain depends only on the seed and its own number, so the cores never change the result.
+    Closing the iterator stops the threads. Chains outside ``own`` are left as they are.
+    """
+    latest = list(chains)
+    sweeps = [chain.latest.sweep if chain else 0 for chain in chains]
+    stop = Event()
+
+    def pause() -> None:
+        if stop.is_set():
+            raise CancelledError
+
+    def run(index: int) -> None:
+        for chain in sampler.run((seed, index), latest[index], schedule, watch, pause):
+            latest[index] = chain or latest[index]
+            sweeps[index] += 1
+
+    pool = ThreadPoolExecutor(cores, "retinue")
+    try:
+        unfinished = [i for i in range(len(chains))[own] if sweeps[i] < schedule.num_sweeps]
+        running = {pool.submit(run, index) for index in unfinished}
+        while True:
+            finished, running = wait(running, 0.2, FIRST_EXCEPTION)
+            for job in finished:
+                job.result()
+            yield Progress(tuple(latest), sum(sweeps))
+            if not running:
+                return
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,63 @@
+"""A few pairs outside the graph, whose predictive probability is traced after every sweep."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from retinue.arrays import Vector, starts
+from retinue.models.core.conditional import Prior
+from retinue.models.core.counts import Counts, Data
+from retinue.models.model import Model
+
+MOST_PAIRS = 12
+_MOST_EDGES = 2000  # of a watched reader or writer, which keeps a sweep's tracing cheap
+
+
+def likely_pairs(data: Data) -> Vector:
+    """Return pairs such as a test set would hold: a reader, and whom a fellow follower follows."""
+    rng = np.random.default_rng(0)
+
+    def any_edge(degrees: Vector, codes: Vector) -> Vector:
+        return starts(degrees)[codes] + rng.integers(degrees[codes])
+
+    edge = rng.integers(data.num_edges, size=50 * MOST_PAIRS)
+    fellow = data.reader[data.by_writer[any_edge(data.followers, data.writer[edge])]]
+    return choose_pairs(data, data.reader[edge], data.writer[any_edge(data.follows, fellow)])
+
+
+def choose_pairs(data: Data, readers: Vector, writers: Vector) -> Vector:
+    """Return the first few candidates that are not edges, as rows of a reader and a writer."""
+    first, pairs = starts(data.follows), list[tuple[int, int]]()
+    light = (data.follows[readers] <= _MOST_EDGES) & (data.followers[writers] <= _MOST_EDGES)
+    for reader, writer in zip(readers[light], writers[light], strict=True):
+        if (reader, writer) not in pairs and writer not in data.writer[
+            first[reader] : first[reader + 1]
+        ]:
+            pairs.append((reader, writer))
+        if len(pairs) == MOST_PAIRS:
+            break
+    return np.array(pairs, np.int32).reshape(-1, 2)
+
+
+class TracedPairs:
+    """The edges whose labels decide the chance of some pairs."""
+
+    def __init__(self, model: Model, data: Data, pairs: Vector) -> None:
+        self._model, self._data, self._pairs = model, data, pairs
+        by_reader, by_writer = starts(data.follows), starts(data.followers)
+        runs = [np.arange(by_reader[r], by_reader[r + 1]) for r in pairs[:, 0]]
+        runs += [data.by_writer[by_writer[w] : by_writer[w + 1]] for w in pairs[:, 1]]
+        self.edges = np.concatenate([np.zeros(0, int), *runs])
+        self._row = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
+        self._weight = None if data.weight is None else data.weight[self.edges]
+
+    def probability(self, labels: Vector, totals: Vector, prior: Prior) -> Vector:
+        """Return each pair's probability through the topics, given the labels of `edges`."""
+        num_pairs, width = len(self._pairs), self._data.num_topics + 1
+        counts = np.bincount(self._row * width + labels, self._weight, 2 * num_pairs * width)
+        readers, writers = counts.reshape(2, num_pairs, width)[..., :-1]
+        given = prior.at(reader=self._pairs[:, 0], writer=self._pairs[:, 1, None])
+        columns = {name: v if v.ndim > 1 else v[:, None] for name, v in given.reader.items()}
+        return self._model.probability(
+            Counts(readers, writers, totals[:-1]), given._replace(reader=columns)
+        )

@@ -1,0 +1,1 @@
+"""What every model is built from: priors, factors, counts and predictive distributions."""

@@ -1,0 +1,148 @@
+"""The edges that a model explains, and the counts that one labelling of them gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from retinue.arrays import Vector, count, pair_counts, regroup
+
+if TYPE_CHECKING:
+    from retinue.models.core.dirichlet import CountHistogram
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Edges as integer codes, sorted by reader, and the number of topics to find in them.
+
+    Each edge carries a *label*: a topic from 0 to ``num_topics - 1``, or ``num_topics`` itself
+    for the popularity path. An edge counts once, or by its ``weight`` if there is one.
+    ``as_writers`` returns each reader's code among the writers, or -1 if nobody follows them.
+    """
+
+    reader: Vector
+    writer: Vector
+    num_readers: int
+    num_writers: int
+    num_topics: int
+    as_writers: Callable[[], Vector] | None = None
+    weight: Vector | None = None
+    unit: float = 1.0
+
+    def weighted(self, weight: Vector) -> Data:
+        """Return these edges with weights, each rounded to a whole number of a small ``unit``.
+
+        The kernel then counts in integers, which never drift. The unit is 2^-20, or the smallest
+        power of two at which all the weights together fit in 31 bits.
+        """
+        room = (2**31 - 1 - self.num_edges) / weight.sum()
+        unit = 2.0 ** -min(20, np.floor(np.log2(room)))
+        return replace(self, weight=np.maximum(np.rint(weight / unit), 1) * unit, unit=unit)
+
+    @property
+    def num_edges(self) -> int:
+        """N."""
+        return len(self.reader)
+
+    @cached_property
+    def follows(self) -> Vector:
+        """N_r: the number of edges from each reader."""
+        bounds = np.arange(self.num_readers + 1, dtype=self.reader.dtype)
+        return np.diff(np.searchsorted(self.reader, bounds))
+
+    @cached_property
+    def followers(self) -> Vector:
+        """f_w: the number of edges to each writer."""
+        return count(self.writer, self.num_writers)
+
+    @cached_property
+    def by_writer(self) -> Vector:
+        """The edges' numbers, sorted by writer."""
+        numbers = np.arange(self.num_edges, dtype=np.int32)
+        return regroup(numbers, self.writer, self.follows, self.num_writers).data
+
+    @property
+    def label_type(self) -> np.dtype[Any]:
+        """The smallest integer type that holds a label."""
+        return np.min_scalar_type(self.num_topics)
+
+
+class Counts(NamedTuple):
+    """What a conditional sees of the other edges. The last axis runs over labels.
+
+    Attributes
+    ----------
+    reader
+        n_rk: this reader's edges with each label.
+    writer
+        n_kw: this writer's edges with each label.
+    topic
+        n_k: all edges with each label.
+    """
+
+    reader: Any
+    writer: Any
+    topic: Any
+
+
+@dataclass(frozen=True, eq=False)
+class CountTables:
+    """All counts of one labelling, each worked out when it is first asked for."""
+
+    data: Data
+    labels: Vector
+
+    @cached_property
+    def readers(self) -> sparse.csr_array:
+        """n_rk, sparse, of shape (topics, readers)."""
+        return self._table(self.data.reader, self.data.num_readers)
+
+    @cached_property
+    def writers(self) -> sparse.csr_array:
+        """n_kw, sparse, of shape (topics, writers)."""
+        return self._table(self.data.writer, self.data.num_writers)
+
+    @cached_property
+    def topics(self) -> Vector:
+        """n_k."""
+        return count(self.labels, self.data.num_topics + 1, self.data.weight)[:-1]
+
+    @cached_property
+    def reader_histogram(self) -> CountHistogram:
+        """What learning alpha needs of n_rk."""
+        from retinue.models.core.dirichlet import CountHistogram
+
+        return CountHistogram.of(self.readers)
+
+    @cached_property
+    def writer_histogram(self) -> CountHistogram:
+        """What learning beta needs of n_kw."""
+        from retinue.models.core.dirichlet import CountHistogram
+
+        return CountHistogram.pooled(self.writers)
+
+    @cached_property
+    def on_path(self) -> Vector:
+        """The numbers of the edges on the popularity path."""
+        return np.flatnonzero(self.labels == self.data.num_topics)
+
+    @cached_property
+    def path_readers(self) -> Vector:
+        """n_r0: each reader's edges on the popularity path."""
+        return count(self.data.reader[self.on_path], self.data.num_readers)
+
+    @cached_property
+    def path_writers(self) -> Vector:
+        """n_0w: each writer's edges on the popularity path."""
+        return count(self.data.writer[self.on_path], self.data.num_writers)
+
+    def _table(self, codes: Vector, size: int) -> sparse.csr_array:
+        num_topics, weight = self.data.num_topics, self.data.weight
+        if weight is None:
+            return pair_counts(self.labels, codes, (num_topics, size))
+        return sparse.csr_array((weight, (self.labels, codes)), (num_topics + 1, size))[:-1]

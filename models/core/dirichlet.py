@@ -1,0 +1,138 @@
+"""Counts drawn from Dirichlet-distributed shares: their probability, and learning the prior."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from retinue.arrays import Vector, starts
+from retinue.models.core.lazy import special
+
+_BLOCK = 2**18  # terms summed at a time, to keep the temporaries small
+_FEW = 2**15  # up to so many values, Python's own ln Gamma is done before SciPy's is imported
+
+
+def log_gamma(values: Vector) -> Vector:
+    """Return ln Gamma of each value."""
+    if len(values) <= _FEW and (values > 0).all():
+        return np.fromiter(map(math.lgamma, values.tolist()), float, len(values))
+    return special.gammaln(values)
+
+
+def log_rising(prior: Any, counts: Any) -> float:
+    """Return the sum of ln Gamma(prior + n) - ln Gamma(prior), in which n = 0 adds nothing."""
+    prior, counts = np.broadcast_arrays(np.atleast_1d(prior), counts)
+    total = 0.0
+    for start in range(0, len(counts), _BLOCK):
+        a, n = prior[start : start + _BLOCK], counts[start : start + _BLOCK]
+        one, more = n == 1, (n != 1) & (n != 0)
+        total += np.log(a[one]).sum() + (log_gamma(a[more] + n[more]) - log_gamma(a[more])).sum()
+    return float(total)
+
+
+def cells_of(table: sparse.csr_array) -> Iterator[tuple[Vector, Vector, Vector]]:
+    """Yield the rows, columns and counts of a table's cells, a block at a time."""
+    for start in range(0, table.nnz, _BLOCK):
+        bounds = np.clip(table.indptr, start, start + _BLOCK)
+        cells = slice(start, bounds[-1])
+        rows = np.repeat(np.arange(table.shape[0]), np.diff(bounds))
+        yield rows, table.indices[cells], table.data[cells]
+
+
+class CountHistogram(NamedTuple):
+    """A table of whole counts, reduced to what its prior depends on.
+
+    Of the cells in row ``group[i]``, ``number[i]`` hold more than ``height[i]`` edges.
+    """
+
+    group: Vector
+    height: Vector
+    number: Vector
+
+    @classmethod
+    def of(cls, table: sparse.csr_array) -> CountHistogram:
+        """Summarise each row of ``table``."""
+        tallest, filled = np.zeros(table.shape[0], np.int64), np.diff(table.indptr) > 0
+        tallest[filled] = np.maximum.reduceat(table.data, table.indptr[:-1][filled])
+        first = starts(tallest)
+        exactly = np.bincount(np.repeat(first[:-1], np.diff(table.indptr)) + table.data - 1)
+        onwards = np.append(np.cumsum(exactly[::-1])[::-1], 0)
+        group = np.repeat(np.arange(len(tallest)), tallest)
+        return cls(
+            group, np.arange(first[-1]) - first[group], onwards[:-1] - onwards[first[group + 1]]
+        )
+
+    @classmethod
+    def pooled(cls, table: sparse.csr_array) -> CountHistogram:
+        """Summarise all the cells of ``table`` as one row, for a symmetric prior."""
+        number = np.cumsum(np.bincount(table.data, minlength=1)[:0:-1])[::-1]
+        return cls(np.zeros(len(number), int), np.arange(len(number)), number)
+
+    def plus(self, other: CountHistogram) -> CountHistogram:
+        """Summarise the two tables side by side."""
+        size = 1 + max(self.group.max(initial=0), other.group.max(initial=0))
+        tallest = np.maximum(*(np.bincount(each.group, minlength=size) for each in (self, other)))
+        first, group = starts(tallest), np.repeat(np.arange(size), tallest)
+        number = np.zeros(len(group), np.int64)
+        for each in (self, other):
+            number[first[each.group] + each.height] += each.number
+        return CountHistogram(group, np.arange(len(group)) - first[group], number)
+
+    def draw_tables(self, rng: np.random.Generator, prior: Vector) -> Vector:
+        """Draw each row's sum of CRT(n, prior), the tables of a Chinese restaurant."""
+        mass = prior[self.group]
+        opened = rng.binomial(self.number, mass / (mass + self.height))
+        return np.bincount(self.group, opened, len(prior))
+
+
+def learn_prior(
+    rng: np.random.Generator,
+    prior: Vector,
+    histogram: CountHistogram,
+    sizes: Vector,
+    copies: int = 1,
+) -> tuple[Vector, float]:
+    """Take one exact Gibbs step for a Dirichlet prior whose entries are each Gamma(1, 1).
+
+    With c_* = copies * sum(c), and gammas by shape and rate::
+
+        l_k ~ sum over cells of CRT(n, c_k)
+        q_i ~ Beta(c_*, n_i)
+        c_k ~ Gamma(1 + l_k, 1 - copies * sum_i ln q_i)
+
+    Parameters
+    ----------
+    prior
+        The present c: one entry for each row of ``histogram``.
+    sizes
+        n_i: how many edges were drawn from each of the distributions that share this prior.
+    copies
+        How many categories share each entry: J for a symmetric beta.
+
+    Returns
+    -------
+    The new c, and by how much it changes the log joint.
+    """
+    sizes = sizes[sizes > 0]
+    total = copies * prior.sum()
+    # In logs, because a Gamma draw with a small shape underflows.
+    log_own = (
+        np.log(rng.gamma(total + 1, size=len(sizes))) - rng.exponential(size=len(sizes)) / total
+    )
+    log_q = log_own - np.logaddexp(log_own, np.log(rng.gamma(sizes)))
+    drawn = rng.gamma(1 + histogram.draw_tables(rng, prior)) / (1 - copies * log_q.sum())
+
+    distinct, repeats = np.unique(sizes, return_counts=True)
+
+    def log_joint(c: Vector) -> float:
+        total = copies * c.sum()
+        cells = (histogram.number * np.log(c[histogram.group] + histogram.height)).sum()
+        return float(
+            cells - (repeats * (log_gamma(total + distinct) - math.lgamma(total))).sum() - c.sum()
+        )
+
+    return drawn, log_joint(drawn) - log_joint(prior)

@@ -1,0 +1,154 @@
+"""What one draw predicts, held as sparse counts plus their smoothing, never as a dense table."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from retinue.arrays import Vector
+from retinue.errors import InputError
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import CountTables
+
+
+class Table(NamedTuple):
+    """The matrix ``cells + left @ right``: sparse counts, and smoothing of low rank."""
+
+    cells: sparse.csr_array
+    left: Vector
+    right: Vector | sparse.csr_array
+
+    def row_sums(self) -> Vector:
+        """Return the sum of each row."""
+        return self.cells.sum(axis=1) + self.left @ self.right.sum(axis=1)
+
+    def scaled(self, factors: Vector) -> Table:
+        """Multiply each row by its factor."""
+        values = self.cells.data * np.repeat(factors, np.diff(self.cells.indptr))
+        return Table(_refilled(self.cells, values), self.left * factors[:, None], self.right)
+
+    def weighted(self, weights: Vector) -> Table:
+        """Multiply each column by its weight."""
+        values = self.cells.data * weights[self.cells.indices]
+        return Table(
+            _refilled(self.cells, values), self.left, self.right @ sparse.diags_array(weights)
+        )
+
+    def normalised(self) -> Table:
+        """Scale each row to sum to one."""
+        return self.scaled(1 / self.row_sums())
+
+    def entries(self, rows: Vector, columns: Vector) -> Vector:
+        """Return the entries at pairs of a row and a column."""
+        values = np.array(_dense(self.cells[rows, columns]), float)
+        if sparse.issparse(self.right):  # it may have thousands of terms, but few in a column
+            picked = self.right.T.tocsr()[columns].tocoo()  # type: ignore[union-attr]
+            terms = self.left[rows[picked.row], picked.col] * picked.data
+            return values + np.bincount(picked.row, terms, len(values))
+        for term in range(self.left.shape[1]):
+            values += self.left[rows, term] * self.right[term, columns]
+        return values
+
+    def rows(self, rows: Vector | slice) -> Vector:
+        """Return some rows, dense."""
+        return self.cells[rows].toarray() + self.left[rows] @ self.right
+
+
+class Predictive(NamedTuple):
+    """One draw's distributions, as pseudo-counts: a row is normalised by its sum.
+
+    p(w | r) = (1 - path_share_r) sum_k theta_rk phi_kw + path_share_r path_w
+
+    Attributes
+    ----------
+    theta
+        Shape (readers, topics).
+    phi
+        Shape (topics, writers).
+    path, path_share
+        The popularity path's row of phi, and each reader's chance of taking it.
+    phi_evidence
+        The pseudo-counts that say how certain each entry of phi is, if phi's own do not.
+    """
+
+    theta: Table
+    phi: Table
+    path: Table | None = None
+    path_share: Vector | None = None
+    phi_evidence: Table | None = None
+
+    def mixture(self) -> tuple[Table, Table]:
+        """Return two tables whose product is p(w | r), with the path as one more topic."""
+        theta, phi = self.theta.normalised(), self.phi.normalised()
+        if self.path is None or self.path_share is None:
+            return theta, phi
+        theta, path = theta.scaled(1 - self.path_share), self.path.normalised()
+        return (
+            Table(
+                sparse.hstack([theta.cells, sparse.csr_array(self.path_share[:, None])], "csr"),
+                theta.left,
+                np.pad(theta.right, ((0, 0), (0, 1))),
+            ),
+            Table(
+                sparse.vstack([phi.cells, path.cells], "csr"),
+                sparse.block_diag([sparse.coo_array(phi.left), path.left]).toarray(),
+                np.vstack([phi.right, path.right]),
+            ),
+        )
+
+
+def as_table(matrix: Vector) -> Table:
+    """Return a dense matrix as a `Table` with no smoothing."""
+    rows, columns = matrix.shape
+    return Table(sparse.csr_array(matrix), np.zeros((rows, 1)), np.zeros((1, columns)))
+
+
+def theta_from(factors: Factors, tally: CountTables, prior: Prior) -> Table:
+    """Return the reader part of ``factors`` at every reader and topic."""
+    num_topics, num_readers = tally.readers.shape
+    cells = tally.readers.T.tocsr()
+    readers = np.repeat(np.arange(num_readers), np.diff(cells.indptr))
+    given = prior.at(reader=readers, topic=cells.indices)
+    cells = _refilled(cells, factors.reader(cells.data, given) - factors.reader(0.0, given))
+
+    def empty(reader: Any, topic: Any) -> Any:
+        return factors.reader(0.0, prior.at(reader=reader, topic=topic))
+
+    by_topic = np.broadcast_to(empty(0, slice(None)), num_topics)
+    by_reader = np.broadcast_to(empty(slice(None), 0) - empty(0, 0), num_readers)
+    if not by_reader.any():
+        return Table(cells, np.ones((num_readers, 1)), by_topic[None].astype(float))
+    odd = np.abs(by_reader).argmax()
+    if not np.allclose(empty(odd, slice(None)), by_topic + by_reader[odd]):
+        raise InputError(
+            "The reader part at a count of 0 is not a topic's term plus a reader's term, "
+            "so the model must define its own `predictive`."
+        )
+    left = np.stack([np.ones(num_readers), by_reader], axis=1)
+    return Table(cells, left, np.stack([by_topic, np.ones(num_topics)]))
+
+
+def phi_from(factors: Factors, tally: CountTables, prior: Prior) -> Table:
+    """Return the writer's side of ``factors`` at every topic and writer, in units of edges."""
+    cells = tally.writers
+    num_topics, num_writers = cells.shape
+    given = prior.at(writer=cells.indices)
+    cells = _refilled(cells, factors.writer(cells.data, given) - factors.writer(0.0, given))
+    terms = [(np.ones(num_topics), factors.writer(0.0, prior))]
+    if factors.background is not None:
+        terms.append((1 / factors.topic(tally.topics, prior), factors.background(prior)))
+    left = np.stack([by_topic for by_topic, _ in terms], axis=1)
+    right = np.stack([np.broadcast_to(by_writer, num_writers) for _, by_writer in terms])
+    # Rows of a fixed sum stay the same from draw to draw when only their strength is learned.
+    strength = right.sum(axis=1)
+    return Table(cells, left * strength, right / np.where(strength > 0, strength, 1)[:, None])
+
+
+def _refilled(cells: sparse.csr_array, values: Vector) -> sparse.csr_array:
+    return sparse.csr_array((values, cells.indices, cells.indptr), shape=cells.shape)
+
+
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

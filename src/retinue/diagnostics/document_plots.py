@@ -1,0 +1,79 @@
+"""The plots that only fits of documents have. `plots` offers them with the rest."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from retinue.diagnostics.canvas import BLUE, FAINT, INK, ORANGE, describe, legend, panels, short
+from retinue.errors import InputError
+from retinue.predict.network import link_flow
+
+if TYPE_CHECKING:
+    from retinue.results.document_fit import DocumentFit
+
+MOST_TOPICS = 20  # in the flow map
+
+
+def restarts(fit: DocumentFit) -> Figure:
+    """Trace each run of EM: its likelihood, and how far each round moved theta."""
+    figure, (left, right) = panels(2, 2.9)
+    for index, restart in enumerate(fit.restarts):
+        kept, rounds = index == fit.best, 1 + np.arange(len(restart.change))
+        style = {"color": BLUE if kept else FAINT, "zorder": 2 + kept, "markevery": [-1]}
+        left.plot(rounds, restart.log_likelihood / fit.corpus.num_tokens, ".-", **style)
+        right.semilogy(rounds, np.maximum(restart.change, 1e-9), ".-", **style)
+    left.plot([], color=BLUE, label="the restart that was kept")
+    left.ticklabel_format(axis="y", useOffset=False)
+    right.axhline(fit.settings["tolerance"], color=ORANGE, ls="--", lw=1, label="tolerance")
+    for ax, title in (
+        (left, "Log likelihood, per token"),
+        (right, "Change in a document's topics"),
+    ):
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        describe(ax, title, "round")
+        legend(ax)
+    return figure
+
+
+def flow_map(fit: DocumentFit) -> Figure:
+    """Show where the links of each of the largest topics go."""
+    if not hasattr(fit, "corpus") or not fit.corpus.num_links:
+        raise InputError("A flow map needs a fit of documents that have links.")
+    size = min(fit.num_topics, MOST_TOPICS)
+    theta = np.c_[fit.shares[:, :size], fit.shares[:, size:].sum(axis=1)]  # then all the others
+    flow = link_flow(fit.corpus.links, theta)
+    share, lift = (
+        flow[n].to_numpy().reshape(size + 1, -1)[:size, :size] for n in ("share", "lift")
+    )
+    words = fit.topics(3).groupby("topic")["word"].agg(lambda w: ", ".join(map(str, w)))
+
+    figure, (ax,) = panels(1, 1.3 + min(0.4 * size, 6.4))
+    scale = LinearSegmentedColormap.from_list("lift", ["#f0d3b6", "#fafafa", BLUE])
+    colours = {"cmap": scale, "vmin": -3, "vmax": 3}
+    cells = ax.pcolormesh(np.log2(np.maximum(lift, 1e-9)), edgecolors="white", lw=1, **colours)
+    for (row, column), value in np.ndenumerate(share):
+        if value >= 0.05:
+            colour = "white" if lift[row, column] > 3.5 else INK
+            place = {"ha": "center", "va": "center", "size": 8.5 if size < 15 else 7}
+            ax.text(column + 0.5, row + 0.5, f"{value:.0%}", color=colour, **place)
+    middles = np.arange(size) + 0.5
+    labels = [f"{short(words.get(topic, ''), 36)} · {topic}" for topic in range(size)]
+    ax.set_yticks(middles, labels, parse_math=False)
+    ax.set_xticks(middles, range(size))
+    ax.invert_yaxis()
+    ax.grid(False)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    describe(
+        ax, "Where each topic's links go", "topic linked to, with its share of the row's links"
+    )
+    bar = figure.colorbar(cells, ticks=range(-3, 4), extend="both", aspect=30, pad=0.02)
+    bar.set_ticklabels(["1/8", "1/4", "1/2", "1", "2", "4", "8"], size=9, color=INK)
+    bar.set_label("colour: times as many as by chance", size=9.5, color=INK)
+    bar.ax.spines[:].set_visible(False)
+    return figure

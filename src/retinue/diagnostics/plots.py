@@ -1,0 +1,275 @@
+"""The report's plots, one at a time. Each takes a fit and returns a matplotlib figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from retinue.arrays import Vector
+from retinue.diagnostics import replicas
+from retinue.diagnostics.canvas import (
+    BLUE,
+    CHAINS,
+    FAINT,
+    GRID,
+    INK,
+    ORANGE,
+    describe,
+    legend,
+    logarithmic,
+    panels,
+    short,
+)
+from retinue.diagnostics.celebrities import celebrity_table
+from retinue.diagnostics.display_names import Names
+from retinue.diagnostics.document_plots import flow_map, restarts
+from retinue.diagnostics.held_out import Scores, held_out_scores
+from retinue.diagnostics.traces import FEWEST_SWEEPS, to_arviz
+from retinue.errors import InputError
+from retinue.posterior.alignment import RECURS
+from retinue.results.graph_fit import Fit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from retinue.results.document_fit import DocumentFit
+
+__all__ = [
+    "celebrities",
+    "flow_map",
+    "held_out",
+    "predictive_checks",
+    "ranks",
+    "stability",
+    "traces",
+]
+
+_MOST_POINTS = 250  # of one trace
+_MOST_PANELS = 6
+_LEADING_WRITERS = 60
+
+
+def traces(fit: Fit | DocumentFit, *, names: Any = None) -> Figure:
+    """Trace the log joint, learned values, topics' sizes and predictions, a line for each chain.
+
+    For a fit by EM, trace each restart's likelihood and steps.
+    """
+    unit = "edge" if isinstance(fit, Fit) else "token"
+    if not isinstance(fit, Fit):
+        if fit.gibbs is None:
+            return restarts(fit)
+        fit, names = fit.gibbs, None
+    data = to_arviz(fit, warmup=True).isel(chain=slice(len(CHAINS)))
+    sweeps, warmup, _ = fit.run.schedule
+    data = data.isel(draw=slice(None, None, -(-sweeps // _MOST_POINTS)))
+    shown = {str(name): values for name, values in data.data_vars.items() if values.ndim == 2}
+    titles = {
+        "log_joint": f"Log joint, per {unit}",
+        "path_share": "Popularity path's share of edges",
+    }
+    if "log_joint" in shown:
+        shown["log_joint"] = shown["log_joint"] / fit.graph.num_edges
+    series = [
+        (titles.get(n, f"Learned {n.replace('_total', ', summed')}"), v) for n, v in shown.items()
+    ]
+    readers, writers = fit.run.watched.T
+    pairs = zip(
+        fit.graph.readers[readers], Names.of(fit.graph.writers, names)(writers), strict=True
+    )
+    chances = [
+        (f"p({short(writer, 12)} | {short(reader, 10)})", data["predictive"][..., index])
+        for index, (reader, writer) in enumerate(pairs)
+    ]
+    shares = [
+        (f"Topic {topic}'s share of {unit}s", data["topic_share"][..., topic])
+        for topic in range(min(fit.num_topics, 2))
+    ]
+    series += (shares[:1] + chances[:2] + shares[1:])[: max(_MOST_PANELS - len(series), 0)]
+
+    style = {"linewidth": 1.1 if sweeps <= 100 else 0.7, "alpha": 0.8, "marker": "." * (sweeps < 3)}
+    figure, axes = panels(len(series), 2.3, columns=3)
+    for ax, (title, values) in zip(axes, series, strict=True):
+        ax.axvspan(0, warmup + 0.5, color=GRID, alpha=0.6, linewidth=0)
+        for colour, chain in zip(CHAINS, values.values, strict=False):
+            ax.plot(data["draw"], chain, color=colour, **style)
+        # The first sweeps lie far off, and would flatten the part that matters.
+        late = values.values[:, data["draw"].values > warmup // 3]
+        if late.size and (spread := np.ptp(late)) > 1e-9:
+            ax.set_ylim(late.min() - 0.1 * spread, late.max() + 0.1 * spread)
+        ax.set_xlim(0, sweeps)
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        ax.ticklabel_format(axis="y", useOffset=False, style="plain")
+        describe(ax, title, "sweep")
+        ax.title.set_fontsize(9.5)
+    return figure
+
+
+def ranks(fit: Fit | DocumentFit) -> Figure:
+    """Have ArviZ compare the chains' ranks of the log joint and of the largest topic's share."""
+    import arviz as az
+    from matplotlib import pyplot
+
+    data = to_arviz(fit).isel(topic=0, drop=True)
+    if data.sizes["chain"] < 2 or data.sizes["draw"] < FEWEST_SWEEPS:
+        raise InputError(f"Ranks need two chains with {FEWEST_SWEEPS} sweeps each after warm-up.")
+    az.plot_rank(data[[name for name in ("log_joint", "topic_share") if name in data]])
+    figure = pyplot.gcf()  # the generations of ArviZ return different things
+    pyplot.close(figure)
+    figure.set_size_inches(9.6, 3)
+    figure.set_layout_engine("constrained")
+    return figure
+
+
+def stability(fit: Fit | DocumentFit) -> Figure:
+    """Plot how fully other chains found each topic, against the topic's size."""
+    figure, (ax,) = panels(1, 3.2)
+    used = np.flatnonzero((fit.sizes > 0) & np.isfinite(fit.stability))
+    sizes, overlap = 100 * fit.sizes[used], fit.stability[used]
+    many = len(used) > 300
+    for wanted, colour, words in (
+        (overlap >= RECURS, BLUE, "recur"),
+        (overlap < RECURS, ORANGE, "do not"),
+    ):
+        style = {"s": 7 if many else 30, "alpha": 0.8, "linewidths": 0, "rasterized": many}
+        label = f"{wanted.sum():,} {words}"
+        ax.scatter(sizes[wanted], overlap[wanted], color=colour, label=label, **style)
+    for index in _apart(np.log(sizes), overlap) if 0 < len(used) <= 50 else ():
+        place = sizes[index], overlap[index]
+        ax.annotate(used[index], place, (4, 3), textcoords="offset points", size=8, color=INK)
+    ax.axhline(RECURS, color=FAINT, linewidth=1, linestyle="--")
+    ax.set_ylim(0, 1.05)
+    if len(used):
+        ax.set_xlim(sizes.min() / 1.6, sizes.max() * 1.6)
+        logarithmic(ax, "x")
+        legend(ax, "lower right", ncols=2, bbox_to_anchor=(1, 0.98), handletextpad=0)
+    else:
+        ax.text(0.5, 0.7, "One run cannot show it", ha="center", transform=ax.transAxes)
+    describe(ax, "Which topics recur", "topic's size, %", "stability")
+    return figure
+
+
+def held_out(fit: Fit, test: Any) -> Figure:
+    """Set held-out scores beside popularity's, and show what averaging more chains gains."""
+    _require_graph(fit)
+    scores = test if isinstance(test, Scores) else held_out_scores(fit, test)
+    several = len(scores.by_chains) > 1
+    figure, axes = panels(3 + several, 2.6, columns=4)
+    for ax, (measure, values) in zip(axes, scores.table.items(), strict=False):
+        bars = ax.bar(["this fit", "popularity"], values, 0.6, color=[BLUE, FAINT])
+        lower = measure == "perplexity"
+        ax.bar_label(bars, fmt="{:,.0f}" if lower else "{:.3f}", size=9, color=INK, padding=2)
+        ax.margins(y=0.15)
+        ax.grid(False)
+        ax.set_yticks([])
+        ax.spines["left"].set_visible(False)
+        title = measure.capitalize().replace("Ndcg", "NDCG")
+        describe(ax, title, f"{'lower' if lower else 'higher'} is better")
+    if several:
+        axes[3].plot(scores.by_chains, "o-", color=BLUE, markersize=4)
+        axes[3].xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes[3].ticklabel_format(axis="y", useOffset=False)
+        describe(axes[3], "Perplexity by chains", "chains averaged")
+    return figure
+
+
+def predictive_checks(fit: Fit | DocumentFit, *, seed: int = 0) -> Figure:
+    """Compare in-degrees and co-following in the graph with those of graphs drawn from the fit."""
+    observed, simulated, by_popularity = replicas.replicate(fit, seed)
+    figure, (left, right) = panels(2, 3.7)
+    followers = np.bincount(observed.indices, minlength=1)
+    if isinstance(fit, Fit):
+        row, column, total, degree = "reader", "writer", fit.graph.num_readers, "followers"
+        titles, verb, baseline = ("In-degrees", "Co-following"), "who follow", "popularity"
+    else:
+        row, column, total, degree = "document", "word", fit.corpus.num_documents, "documents"
+        titles, verb, baseline = ("Word frequencies", "Co-occurrence"), "with", "frequencies"
+    if observed.shape[0] < total:
+        degree += f", among a random {observed.shape[0]:,} of the {total:,} {row}s"
+
+    levels = np.unique(np.geomspace(1, followers.max(initial=1), 60).round())
+    curves = np.array([replicas.at_least(graph, levels) for graph in simulated])
+    middle = np.median(curves, axis=0)
+    left.fill_between(levels, curves.min(axis=0), curves.max(axis=0), color=BLUE, alpha=0.2, lw=0)
+    left.plot(levels[middle > 0], middle[middle > 0], color=BLUE, label="simulated from the fit")
+    left.plot(levels, replicas.at_least(observed, levels), ".", color=INK, ms=5, label="observed")
+    left.set(xlim=(0.8, 1.3 * levels[-1]), ylim=(0.7, 1.5 * np.count_nonzero(followers)))
+    logarithmic(left, "xy")
+    describe(left, titles[0], degree, f"{column}s with at least that many")
+    legend(left, "lower left")
+
+    leading = np.argsort(-followers, kind="stable")[:_LEADING_WRITERS]
+    real = 1 + replicas.followed_together(observed, leading)
+    highest = real.max(initial=2)
+    sources = (by_popularity, FAINT, f"{baseline} alone"), (simulated, BLUE, "the fit")
+    for graphs, colour, label in sources:
+        drawn = 1 + np.mean([replicas.followed_together(g, leading) for g in graphs], axis=0)
+        style = {"s": 7, "alpha": 0.5, "linewidths": 0, "rasterized": True}
+        right.scatter(real, drawn, color=colour, label=label, **style)
+        highest = drawn.max(initial=highest)
+    ends = 0.8, 1.3 * highest
+    right.plot(ends, ends, color=INK, linewidth=0.8)
+    right.set(xlim=ends, ylim=ends)
+    logarithmic(right, "xy")
+    describe(right, titles[1], f"observed {row}s {verb} both, plus one", "simulated")
+    legend(right, "upper left", markerscale=2.5, handletextpad=0)
+    return figure
+
+
+def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = None) -> Figure:
+    """Show how many topics list each of the most followed writers, and where their edges are."""
+    _require_graph(fit)
+    table = celebrity_table(fit, names) if table is None else table
+    height = 0.27 * max(len(table), 6)
+    figure, (left, right) = panels(2, 1.2 + height)
+    rows = np.arange(len(table))
+    labels = [f"{short(n, 24)} ({f:,})" for n, f in table[["name", "followers"]].values]
+    rankings = ("by_probability", "ranked by probability", FAINT), ("listed", "as listed", BLUE)
+    for shift, (column, label, colour) in zip((-0.19, 0.19), rankings, strict=True):
+        bars = left.barh(rows + shift, table[column], 0.38, color=colour, label=label)
+        left.bar_label(bars, size=8, color=INK, padding=2)
+    left.xaxis.set_major_locator(MaxNLocator(integer=True))
+    left.margins(x=0.1)
+    left.set_yticks(rows, labels, parse_math=False)
+    describe(left, "Top tens that list them", f"topics, of {fit.num_topics:,}")
+
+    start = np.zeros(len(table))
+    parts = [
+        (table["on_path"], ORANGE, "popularity path"),
+        (table["in_topic"], BLUE, "main topic"),
+        (1 - table["on_path"] - table["in_topic"], "#c9d9ea", "other topics"),
+    ]
+    for shares, colour, label in parts[not table["on_path"].any() :]:
+        bars = right.barh(rows, shares, 0.7, start, color=colour, label=label)
+        start = start + shares.to_numpy()
+        if colour == BLUE:
+            topics = [
+                str(k) if s > 0.07 else "" for k, s in zip(table["topic"], shares, strict=True)
+            ]
+            right.bar_label(bars, topics, label_type="center", color="white", size=8)
+    right.set(xlim=(0, 1), yticks=[])
+    right.xaxis.set_major_formatter(PercentFormatter(1))
+    describe(right, "Where their edges are", "share of their edges")
+    for ax in (left, right):
+        ax.set_ylim(len(table) - 0.5, -0.5)
+        ax.grid(False, axis="y")
+        below = {"bbox_to_anchor": (0.5, -0.45 / height), "columnspacing": 1}
+        legend(ax, "upper center", ncols=3, handlelength=1, **below)
+    return figure
+
+
+def _apart(x: Vector, y: Vector) -> list[int]:
+    """Return the points, earlier ones first, whose labels do not overprint."""
+    chosen: list[int] = []
+    for index in range(len(x)):
+        near = abs(x[chosen] - x[index]) < (np.ptp(x) + 1) / 45
+        near &= abs(y[chosen] - y[index]) < 0.05
+        chosen += [] if near.any() else [index]
+    return chosen
+
+
+def _require_graph(fit: Any) -> None:
+    if not isinstance(fit, Fit):
+        raise InputError("This plot is of a graph's fit. For documents, use fit.report(path).")

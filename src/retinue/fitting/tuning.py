@@ -1,0 +1,224 @@
+"""`num_topics="auto"`: choose settings on held-out edges, then fit all the edges."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from heapq import nlargest
+from operator import itemgetter
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from retinue.arrays import Vector
+from retinue.data.graph import Graph
+from retinue.errors import InputError, require_count, require_number
+from retinue.fitting.budget import CORES, Costs, usual_budget
+from retinue.fitting.defaults import usual_settings
+from retinue.fitting.entry import fit, read_run
+from retinue.io.atomic import require_writable
+from retinue.limits import MAX_TOPICS
+from retinue.models.core.conditional import Factors
+from retinue.models.model import Model
+from retinue.models.names import DEFAULT, model_named
+from retinue.models.polya import Polya
+from retinue.predict.evaluation import HeldOut
+from retinue.predict.ranking import Ranking
+from retinue.predict.recommending import Exclusions
+from retinue.predict.scoring import Lists, Scorer
+from retinue.results.graph_fit import Fit
+
+LIST_LENGTH = 20
+_LENGTHS = (10, LIST_LENGTH, 30, 40)  # rankings differ by less than the noise of one length
+_SEARCH, _FINAL = 0.5, 0.45  # shares of the budget
+_TRIALS = 8  # that the search should be able to afford
+_MOST_CHAINS = 8  # of a trial
+_POOLED = 3  # trials whose chains judge the rankings
+_USUAL = Ranking(0.7)  # which judges the other settings
+_RANKINGS = (_USUAL, Ranking(0.7, 0.1), Ranking(0.5), Ranking(0.5, 0.1), Ranking())
+_MOST_READERS = 6_000  # whose lists judge a trial
+_FEWEST_HELD_OUT = 30  # edges; fewer cannot tell settings apart
+_PLAN = ("num_chains", "num_sweeps", "num_warmup", "num_draws")
+_RUNNING = ("seed", "cores", "shards", "device", "cluster", "progress")
+_FINAL_ONLY = ("watch", "checkpoint")
+
+Choice = dict[str, Any]
+
+
+def fit_auto(
+    graph: Graph, model: str | Model | None, budget: float | None = None, **given: Any
+) -> Fit:
+    """Choose ``num_topics``, ``lambda1`` and the ranking by recall on a tenth of the edges.
+
+    ``given`` holds the other arguments of `retinue.fit`, which are kept. ``budget`` is in seconds
+    on two cores, counted by `Costs`. A fit that is resumed keeps the choice that it made.
+    """
+    require_number("budget", budget, 1, 10**7)
+    if "resume" in given:
+        return fit(graph, model, **given)
+    budget = float(usual_budget(graph) if budget is None else budget)
+    plan, running, final = (
+        {name: given.pop(name) for name in names if name in given}
+        for names in (_PLAN, _RUNNING, _FINAL_ONLY)
+    )
+    plan = {name: require_count(name, n, int(name != "num_warmup")) for name, n in plan.items()}
+    seed = require_count("seed", running.get("seed", 0), 0, 2**63 - 1)
+    own = model if isinstance(model, Model) else None
+    made = model if isinstance(model, Model) else model_named(model or DEFAULT, **given)
+    dense = not isinstance(made.conditional(), Factors)
+    for name, value in made.settings.items():
+        if np.ndim(value):
+            raise InputError(f"auto changes the topics and the edges, so {name} cannot be a list.")
+
+    def say(message: str) -> None:
+        if running.get("progress") is not False:
+            print(message, file=sys.stderr, flush=True)
+
+    request = repr((budget, seed, made.name, made.settings, plan, "lambda1" in given))
+    record = None
+    if "checkpoint" in final:
+        require_writable(final["checkpoint"])
+        with suppress(InputError):  # there is none, or it is of something else
+            found = read_run(final["checkpoint"], own)
+            if (found.search or {}).get("request") == request and found.problem.graph == graph:
+                record = found.search
+    if record is None:
+        popular = isinstance(made, Polya) and made.name == "polya-w" and made.exact
+        start = _first_choice(graph, dense, popular and not own and "lambda1" not in given)
+        shape = Costs(graph.num_edges, start["num_topics"], dense).plan(
+            _FINAL * CORES * budget, plan
+        )
+
+        def sample(train: Graph, **settings: Any) -> Fit:
+            quietly: dict[str, Any] = running | {"progress": False}
+            return fit(train, model, **quietly, **given, **settings)
+
+        search = _Search(graph, sample, say, dense, _SEARCH * CORES * budget, running.get("cores"))
+        try:
+            chosen, ranking = search.run(start, shape, seed)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("Stopped while choosing settings: nothing is kept.") from None
+        costs = Costs(graph.num_edges, chosen["num_topics"], dense)
+        chosen = chosen | costs.plan(_FINAL * CORES * budget, plan)
+        record = {"request": request, "budget": budget, "trials": search.trials, "chosen": chosen}
+        record["ranking"] = ranking._asdict()
+    shown = _shown(record["chosen"] | record.get("ranking", {}))
+    say(f"Fitting all {graph.num_edges:,} edges with {shown}.")
+    return fit(graph, model, search=record, **record["chosen"], **running, **final, **given)
+
+
+@dataclass
+class _Search:
+    """A climb along one setting at a time, for as long as the ``seconds`` last."""
+
+    graph: Graph
+    sample: Callable[..., Fit]
+    say: Callable[[str], None]
+    dense: bool
+    seconds: float
+    cores: int | None
+    trials: list[dict[str, Any]] = field(default_factory=list)
+
+    def run(self, start: Choice, shape: dict[str, int], seed: int) -> tuple[Choice, Ranking]:
+        """Return the best choice found. Trials have the chains of ``shape``, but fewer of them."""
+        split = validation(self.graph, seed)
+        if split is None:
+            self.say("The graph is too small to compare settings on held-out edges.")
+            return start, _USUAL
+        train, held_out, readers = split
+        costs = Costs(train.num_edges, start["num_topics"], self.dense)
+        affordable = self.seconds / _TRIALS / costs.of(shape | {"num_chains": 1})
+        shape = shape | {"num_chains": CORES * max(1, int(min(affordable, _MOST_CHAINS) / CORES))}
+        draws = _POOLED * shape["num_chains"] * shape["num_draws"]
+        self.seconds -= len(_RANKINGS) * draws * costs.draw
+        if 2 * costs.of(shape) > self.seconds:
+            self.say("The budget is too small to compare settings on held-out edges.")
+            return start, _USUAL
+        self.say(f"Trying settings on {len(held_out.reader):,} held-out edges, {_shown(shape)}:")
+
+        most, excluded = min(MAX_TOPICS, train.num_edges // 10), Exclusions(train).table()
+        leaders: list[tuple[float, Fit]] = []
+
+        def measure(fits: list[Fit], choice: Choice, ranking: Ranking) -> dict[str, float]:
+            scorer = Scorer(pair for f in fits for pair in ranking.mixtures(f.problem, f.chains))
+            lists = list(scorer.best(readers, max(_LENGTHS), excluded, cores=self.cores))
+            scores = ranking._asdict() | _scores(held_out, lists)
+            self.trials.append(choice | {"num_chains": len(fits) * shape["num_chains"]} | scores)
+            self.say(f"  {_shown(choice | scores)}")
+            return scores
+
+        def judge(choice: Choice) -> float:
+            cost = costs._replace(num_topics=choice["num_topics"]).of(shape)
+            if cost > self.seconds or not 2 <= choice["num_topics"] <= most:
+                return -1
+            self.seconds -= cost
+            trial = self.sample(train, **choice, **shape)
+            score = measure([trial], choice, _USUAL)[f"recall@{LIST_LENGTH}"]
+            leaders[:] = nlargest(_POOLED, [*leaders, (score, trial)], key=itemgetter(0))
+            return score
+
+        # A move of both keeps the prior's strength, lambda1 N / K, whose best value varies least.
+        chosen = climb(start, [list(start)] + [["lambda1"]] * ("lambda1" in start), judge)
+        if not leaders:
+            return chosen, _USUAL
+        # The best ranking shifts with the number of chains, so it is judged on many.
+        self.say("Trying rankings on the chains of the best trials together:")
+        fits = [trial for _, trial in leaders]
+        return chosen, max(_RANKINGS, key=lambda ranking: measure(fits, {}, ranking)["mean_recall"])
+
+
+def climb(start: Choice, moves: list[list[str]], judge: Callable[[Choice], float]) -> Choice:
+    """Double, or else halve, each list of settings in ``moves`` for as long as the score rises."""
+    best, score = start, judge(start)
+    for names in moves:
+        before = best
+        for factor in (2, 0.5):
+            while (reached := judge(choice := _moved(best, names, factor))) > score:
+                best, score = choice, reached
+            if best is not before:
+                break
+    return best
+
+
+def validation(graph: Graph, seed: int) -> tuple[Graph, HeldOut, Vector] | None:
+    """Return nine tenths of a graph, the other tenth, and the readers whose lists are judged."""
+    with suppress(InputError):  # a part is empty, or the parts share no reader and writer
+        train, test = graph.split(0.1, seed)
+        held_out = HeldOut.of(train, test)
+        if len(held_out.reader) >= _FEWEST_HELD_OUT:
+            readers = np.random.default_rng(seed).permutation(held_out.rankers)
+            return train, held_out, np.sort(readers[:_MOST_READERS])
+    return None
+
+
+def _scores(held_out: HeldOut, lists: list[Lists]) -> dict[str, float]:
+    """Return the scores of lists of the usual length, and the mean recall of all the lengths."""
+    at = {
+        n: held_out.ranking_scores(((r, w[:, :n], s[:, :n]) for r, w, s in lists), n)
+        for n in _LENGTHS
+    }
+    return at[LIST_LENGTH] | {"mean_recall": fmean(at[n][f"recall@{n}"] for n in _LENGTHS)}
+
+
+def _first_choice(graph: Graph, dense: bool, with_lambda: bool) -> Choice:
+    """About 150 edges a topic, but no fewer topics than by default, and a prior worth 30 edges."""
+    most = min(graph.num_readers, graph.num_writers, 100 if dense else 3000)
+    wanted = max(graph.num_edges / 150, usual_settings(graph)["num_topics"])
+    topics = max(2, int(_rounded(min(wanted, most))))
+    strength = {"lambda1": _rounded(min(30 * topics / graph.num_edges, 0.2))}
+    return {"num_topics": topics, **(strength if with_lambda else {})}
+
+
+def _moved(choice: Choice, names: list[str], factor: float) -> Choice:
+    return choice | {name: type(choice[name])(choice[name] * factor) for name in names}
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _shown(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name.removeprefix('num_')} {value:.5g}" for name, value in values.items())

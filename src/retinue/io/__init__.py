@@ -1,0 +1,1 @@
+"""Reading edges and documents, writing tables, and the fit file."""

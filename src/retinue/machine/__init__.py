@@ -1,0 +1,1 @@
+"""The computer that the work runs on: its cores, its memory and its disk."""

@@ -1,0 +1,107 @@
+"""Arrays that wait in nameless temporary files, and take up memory only while they are read."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import platform
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retinue.errors import InputError
+
+_SMALL = 2**16  # bytes that are not worth a file
+_RUN = 2**20  # entries read at a time
+_maps: WeakSet[mmap.mmap] = WeakSet()
+_lock = Lock()
+
+
+def keep(*pieces: NDArray[Any]) -> NDArray[Any]:
+    """Return the pieces joined into one array, on disk unless it is small."""
+    if sum(piece.nbytes for piece in pieces) < _SMALL:
+        return np.concatenate(pieces)
+    with needing_room(), tempfile.TemporaryFile() as file:
+        for piece in pieces:
+            file.write(np.ascontiguousarray(piece).data)
+        file.flush()
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with _lock:
+        _maps.add(pages)
+    return np.frombuffer(pages, pieces[0].dtype).reshape(-1, *pieces[0].shape[1:])
+
+
+def spill(*holders: Any) -> None:
+    """Swap the arrays in some dictionaries for their equals on disk.
+
+    Done in place to an object's `vars`, this frees the memory whoever else holds that object.
+    """
+    places = [(h, name) for h in holders for name in h if _in_memory(h[name])]
+    arrays = {id(holder[name]): holder[name] for holder, name in places}
+    kept = {key: keep(array) for key, array in arrays.items()}
+    for holder, name in places:
+        holder[name] = kept[id(holder[name])]
+    del arrays
+    release()
+
+
+def release() -> None:
+    """If anything waits on disk, give back what has been read of it, and all freed memory."""
+    if _drop_pages() and (glibc := _glibc()):
+        glibc.malloc_trim(0)
+
+
+def runs(length: int) -> Iterator[slice]:
+    """Cut arrays of some length into runs, so that only one is in memory at a time."""
+    for start in range(0, length, _RUN):
+        yield slice(start, start + _RUN)
+        _drop_pages()
+
+
+def select(array: NDArray[Any], wanted: NDArray[np.bool_]) -> NDArray[Any]:
+    """Return ``array[wanted]``, reading a run at a time."""
+    chosen, done = np.empty(np.count_nonzero(wanted), array.dtype), 0
+    for run in runs(len(array)):
+        piece = array[run][wanted[run]]
+        chosen[done : done + len(piece)] = piece
+        done += len(piece)
+    return chosen
+
+
+@contextmanager
+def needing_room() -> Iterator[None]:
+    """Turn a failure to write a temporary file into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write a temporary file: {error.strerror}. Point TMPDIR at a disk with room."
+        ) from error
+
+
+def _in_memory(value: Any) -> bool:
+    if not isinstance(value, np.ndarray) or value.nbytes < _SMALL:
+        return False
+    while isinstance(value, np.ndarray):
+        value = value.base
+    return not isinstance(getattr(value, "obj", None), mmap.mmap)
+
+
+def _drop_pages() -> bool:
+    with _lock:
+        maps = list(_maps)
+    for pages in maps:
+        pages.madvise(mmap.MADV_DONTNEED)
+    return bool(maps)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -1,0 +1,1 @@
+"""What a fit has learned, whether by sampling or by EM."""

@@ -1,0 +1,1 @@
+"""Scores, lists and metrics, as functions of the data and a posterior."""

@@ -1,0 +1,108 @@
+"""The parts of a score: the topics, and the reader's own follows, that it is owed to."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from retinue.arrays import Vector, pair_counts
+from retinue.data.ids import Ids
+from retinue.errors import InputError, require_choice, require_count
+from retinue.predict.memberships import OTHER_TOPICS
+from retinue.predict.recommending import codes_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from retinue.results.graph_fit import Fit
+
+_HELD = 0.25  # of a topic's edges, which the reported topic that it counts as must hold
+_SLIGHT = 1e-3  # a share that is not worth a row
+_NAMED = 3  # follows for each topic
+_NO_FOLLOW = -1
+
+
+def explain(fit: Fit, reader: Any, writer: Any, by: str, n: int | None) -> pd.DataFrame:
+    """See `Fit.explain`."""
+    import pandas as pd
+
+    require_choice("by", by, "topic", "follow")
+    n = None if n is None else require_count("n", n)
+    graph = fit.graph
+    codes = _one(graph.readers, reader, "reader"), _one(graph.writers, writer, "writer")
+    column, follow, score = _parts(fit, *codes)
+    if by == "follow":
+        kept, totals = _largest(follow, score, n)
+        names = pd.Series([*graph.writers[kept[:-1]].tolist(), None], dtype=object)
+        return pd.DataFrame({"follow": names, "score": totals, "share": totals / totals.sum()})
+
+    topic = _reported_topics(fit)[column]
+    kept, totals = _largest(topic, score, n)
+    topic[~np.isin(topic, kept)] = OTHER_TOPICS
+    leading = [_largest(follow[topic == k], score[topic == k], _NAMED)[0][:-1] for k in kept]
+    return pd.DataFrame(
+        {
+            "topic": kept,
+            "score": totals,
+            "share": totals / totals.sum(),
+            "follows": [graph.writers[codes].tolist() for codes in leading],
+        }
+    )
+
+
+def _parts(fit: Fit, reader: int, writer: int) -> tuple[Vector, Vector, Vector]:
+    """Return the terms of a score: each one's column of the scorer's theta, follow and value.
+
+    Each follow is owed its share of the reader's count in its topic. The prior is owed to none.
+    """
+    data, scorer = fit.problem.data, fit.scorer
+    edges = slice(*np.searchsorted(data.reader, np.array([reader, reader + 1], np.int32)))
+    size = scorer.theta.cells.shape[1]
+    width = size // scorer.num_draws
+    labels = np.stack([draw.labels[edges] for draw in fit.draws]).astype(int)
+    draws, edge = np.nonzero(labels < width)
+    column = draws * scorer.num_draws // len(labels) * width + labels[draws, edge]
+    weight = np.ones(len(edge)) if data.weight is None else data.weight[edges][edge]
+    used = np.bincount(column, weight, size)
+
+    counted = scorer.theta.cells[[reader]].toarray()[0]
+    prior = scorer.theta.left[reader] @ scorer.theta.right + counted * (used == 0)
+    phi = scorer.phi(np.array([writer])).rows(slice(None))[:, 0]
+    return (
+        np.append(column, np.arange(size)),
+        np.append(data.writer[edges][edge], np.full(size, _NO_FOLLOW)),
+        np.append((counted * phi)[column] * weight / used[column], prior * phi),
+    )
+
+
+def _reported_topics(fit: Fit) -> Vector:
+    """Return the reported topic behind each column of the scorer's theta, or `OTHER_TOPICS`.
+
+    Several topics of a chain may go to one reported topic, which that chain has split.
+    """
+    size, reported = fit.num_topics + 1, fit.labels
+    width, topics = fit.scorer.theta.cells.shape[1] // fit.scorer.num_draws, []
+    for chain in fit.chains:
+        shared = pair_counts(chain.latest.labels, reported, (size, size))
+        recurs = shared.max(axis=1).toarray() > _HELD * shared.sum(axis=1)
+        nearest = np.where(recurs, shared.argmax(axis=1), OTHER_TOPICS)
+        nearest[-1] = fit.num_topics
+        topics += [nearest[:width]] * (fit.scorer.num_draws // len(fit.chains))
+    return np.concatenate(topics)
+
+
+def _largest(group: Vector, values: Vector, n: int | None) -> tuple[Vector, Vector]:
+    """Return the ``n`` groups with the largest totals, and last group -1 with all the rest."""
+    groups, inverse = np.unique(group, return_inverse=True)
+    totals = np.bincount(inverse, values, len(groups))
+    order = np.argsort(-totals, kind="stable")
+    least = 0 if n is None else _SLIGHT * totals.sum()
+    order = order[(groups[order] >= 0) & (totals[order] > least)][:n]
+    return np.append(groups[order], -1), np.append(totals[order], np.delete(totals, order).sum())
+
+
+def _one(ids: Ids, wanted: Any, noun: str) -> int:
+    if not np.isscalar(wanted):
+        raise InputError(f"Name one {noun} to explain, not {wanted!r}.")
+    return int(codes_of(ids, wanted, noun)[0])

@@ -1,0 +1,1 @@
+"""The results that `retinue.fit` returns."""

@@ -1,0 +1,172 @@
+"""Mistakes planted in correct models, each of which the checks must catch."""
+
+import re
+
+import numpy as np
+import pytest
+
+import retinue
+from retinue.models.core.conditional import Factors
+from retinue.models.core.counts import Counts
+from retinue.models.core.dirichlet import CountHistogram, learn_prior
+from retinue.models.hyperprior import Hyperprior
+from retinue.models.lda import LDA, reader_part, topic_part, writer_part
+from retinue.models.model import Model, Update
+from retinue.models.paths import path_weight, urn_odds
+from retinue.models.polya import Polya
+from retinue.models.simple import Simple, exact_conditional
+from retinue.models.two_path import TwoPath
+from retinue.models.wlda import WLDA
+
+EDGE_AND_STATE = (
+    r"edge \d \(reader \d, writer \d\) in the state \[[\d ?]+\]: expected \[.+\], actual \["
+)
+
+
+def failure(model, check):
+    (row,) = retinue.verify(model, checks=check)
+    assert row.status == "failed", row
+    return row.detail
+
+
+def changed(family, **methods):
+    return type(f"Wrong{family.__name__}", (family,), methods)
+
+
+def with_parts(family, **parts):
+    return changed(family, factors=lambda self: family.factors(self)._replace(**parts))
+
+
+def swapped_paths(counts, prior, topics):
+    odds = urn_odds(counts.reader, prior.follows, prior.epsilon1, prior.epsilon0)
+    return path_weight(odds, counts, prior)
+
+
+def own_edge_in_degree(counts, prior, topics):
+    odds = urn_odds(counts.reader, prior.follows + 1, prior.epsilon0, prior.epsilon1)
+    return path_weight(odds, counts, prior)
+
+
+def no_empty_topic(counts, prior):
+    return exact_conditional(counts, prior.updated({"empty_divisor": 1.0}))
+
+
+WRONG_DENOMINATOR = with_parts(LDA, topic=lambda n, prior: 1 / (n + prior.beta))()
+CONDITIONALS = {
+    "a wrong denominator": WRONG_DENOMINATOR,
+    "a dropped prior": with_parts(Polya, reader=reader_part)(side="r"),
+    "a mean in place of each alpha": with_parts(LDA, reader=lambda n, p: n + p.alpha.mean())(),
+    "a beta off by a thousandth": with_parts(LDA, writer=lambda n, p: n + 1.001 * p.beta)(),
+    "swapped paths": with_parts(TwoPath, path=swapped_paths)(side="r", path_share=0.3),
+    "own edge in a degree": with_parts(TwoPath, path=own_edge_in_degree)(side="r", path_share=0.3),
+    "a stale sum of alpha": changed(TwoPath, settle=Model.settle)(side="r", path_share=0.3),
+    "no rule for an empty topic": changed(Simple, conditional=lambda self: no_empty_topic)(),
+    "weighted counts with no tempering": changed(WLDA, conditional=WLDA.smoothing)(),
+}
+
+
+@pytest.mark.parametrize("mistake", CONDITIONALS)
+def test_a_wrong_conditional_is_named_with_its_edge_and_state(mistake):
+    assert re.search(EDGE_AND_STATE, failure(CONDITIONALS[mistake], "conditional"))
+
+
+def test_negative_weights_fail_even_under_a_published_rule():
+    model = with_parts(Polya, reader=lambda n, prior: n - 1)(rule="published")
+    assert "negative" in failure(model, "conditional")
+
+
+def test_the_compiled_chain_of_a_wrong_conditional_fails():
+    assert re.search(EDGE_AND_STATE, failure(WRONG_DENOMINATOR, "chain"))
+    assert "total variation" in failure(WRONG_DENOMINATOR, "distance")
+    assert "by NUTS" in failure(WRONG_DENOMINATOR, "nuts")
+
+
+class ForgetfulKernel:
+    """LDA's sweep in NumPy, but for an edge's own count, which stays in."""
+
+    def __init__(self, conditional, data, prior, has_path):
+        self.groups = [g[:, None] == g for g in (data.reader, data.writer, 0 * data.reader)]
+
+    def state(self, labels):
+        return labels.copy()
+
+    def sweep(self, key, labels, prior):
+        for edge, uniform in enumerate(np.random.default_rng(key).random(len(labels))):
+            counts = (np.bincount(labels[group[edge]], minlength=2) for group in self.groups)
+            weights = Factors(reader_part, writer_part, topic_part)(Counts(*counts), prior)
+            labels[edge] = uniform * weights.sum() > weights[0]
+        return labels, 0.0
+
+    labels = state
+
+
+def test_a_kernel_that_keeps_the_own_count_fails_though_its_conditional_is_right(monkeypatch):
+    monkeypatch.setattr("retinue.inference.gibbs.Kernel", ForgetfulKernel)
+    assert retinue.verify(LDA(), checks="conditional")
+    assert re.search(EDGE_AND_STATE, failure(LDA(), "chain"))
+
+
+def alpha_from_its_prior(self, rng, tally, prior, clock):
+    return Update({"alpha": rng.gamma(1, size=2)}, 0.0)
+
+
+def beta_of_one_writer(self, rng, tally, prior, clock):
+    (beta,), gain = learn_prior(
+        rng, np.array([prior.beta]), CountHistogram.pooled(tally.writers), tally.topics
+    )
+    return Update({"beta": beta}, gain)
+
+
+def alpha_counting_the_path(self, rng, tally, prior, clock):
+    if not tally.readers.nnz:
+        return None
+    alpha, gain = learn_prior(
+        rng, prior.alpha, CountHistogram.of(tally.readers), tally.data.follows
+    )
+    return Update({"alpha": alpha}, gain)
+
+
+def swapped_e(self, rng, tally, prior, clock):
+    values, gain = Hyperprior.learn(self, rng, tally, prior, clock)
+    return Update({**values, "e0": values["e1"], "e1": values["e0"]}, gain)
+
+
+def u_of_no_edges(self, rng, tally, prior, clock):
+    values, _ = Simple.learn(self, rng, tally, prior, clock)
+    return Update({"u": values["u"] / np.maximum(tally.topics, 1)}, 0.0)
+
+
+UPDATES = {
+    "alpha ignores the labels": changed(LDA, learn=alpha_from_its_prior)(beta=0.3),
+    "beta forgets the number of writers": changed(LDA, learn=beta_of_one_writer)(alpha=0.5),
+    "alpha counts the path": changed(Hyperprior, learn=alpha_counting_the_path)(beta=0.3),
+    "e0 and e1 are swapped": changed(Hyperprior, learn=swapped_e)(side="r", alpha=0.5, beta=0.3),
+    "u ignores the size": changed(Simple, learn=u_of_no_edges)(alpha=0.5, beta=0.3),
+}
+
+
+@pytest.mark.parametrize("mistake", UPDATES)
+def test_a_wrong_update_fails_gewekes_test(mistake, monkeypatch):
+    monkeypatch.setattr("retinue.inference.checks.geweke.NUM_REPLICATES", 150)  # half is plenty
+    assert "standard errors" in failure(UPDATES[mistake], "geweke")
+
+
+def test_an_update_that_never_runs_fails_though_it_keeps_the_posterior():
+    assert "never changes" in failure(changed(LDA, learn=Model.learn)(beta=0.3), "geweke")
+
+
+def test_a_log_joint_without_the_hyperprior_fails():
+    assert "expected" in failure(changed(LDA, log_joint=Model.log_joint)(), "log_joint")
+
+
+def test_a_wrong_gain_fails():
+    model = changed(LDA, learn=alpha_from_its_prior)(beta=0.3)
+    assert "gain" in failure(model, "log_joint")
+
+
+def test_a_predictive_that_counts_popularity_twice_fails():
+    def predictive(self, tally, prior):
+        published = Simple(rule="published")
+        return published.predictive(tally, published.prior(tally.data))
+
+    assert "For reader" in failure(changed(LDA, predictive=predictive)(), "predictive")
