@@ -1,4 +1,4 @@
-"""What docs/paper.md needs beyond `retinue compare`: the 9.41%, learned priors, and Table 3."""
+"""What the replication needs beyond `retinue compare`: the 9.41%, learned priors, and Table 3."""
 
 import argparse
 
