@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from threading import Event
+from concurrent.futures import FIRST_EXCEPTION, wait
 from typing import TYPE_CHECKING, NamedTuple
 
 from retinue.inference.draws import Chain, Schedule
+from retinue.machine.threads import Threads
 
 if TYPE_CHECKING:
     from retinue.inference.gibbs import Sampler
@@ -37,21 +37,15 @@ def run_chains(
     """
     latest = list(chains)
     sweeps = [chain.latest.sweep if chain else 0 for chain in chains]
-    stop = Event()
-
-    def pause() -> None:
-        if stop.is_set():
-            raise CancelledError
 
     def run(index: int) -> None:
-        for chain in sampler.run((seed, index), latest[index], schedule, watch, pause):
+        for chain in sampler.run((seed, index), latest[index], schedule, watch, threads.pause):
             latest[index] = chain or latest[index]
             sweeps[index] += 1
 
-    pool = ThreadPoolExecutor(cores, "retinue")
-    try:
+    with Threads(cores) as threads:
         unfinished = [i for i in range(len(chains))[own] if sweeps[i] < schedule.num_sweeps]
-        running = {pool.submit(run, index) for index in unfinished}
+        running = {threads.submit(run, index) for index in unfinished}
         while True:
             finished, running = wait(running, 0.2, FIRST_EXCEPTION)
             for job in finished:
@@ -59,6 +53,3 @@ def run_chains(
             yield Progress(tuple(latest), sum(sweeps))
             if not running:
                 return
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)

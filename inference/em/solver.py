@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +14,7 @@ from scipy import sparse
 from retinue.arrays import Vector, columns_to_one, distance, row_sums, rows_to_one
 from retinue.errors import require_choice, require_number
 from retinue.inference.em.surfer import Surfer
+from retinue.machine.threads import Threads
 from retinue.models.plsa import PLSA, Parameters
 
 if TYPE_CHECKING:
@@ -164,25 +163,16 @@ class EM:
 
             links = self.links if self.surfer else None
             starts = clusterings(self.counts, links, num_topics, seed, search.num_restarts)
-        stop = Event()
-
-        def pause() -> None:
-            if stop.is_set():
-                raise CancelledError
 
         def restart(index: int) -> Solution:
             rng = np.random.default_rng([seed, index])
-            return self.run(*self.start(rng, num_topics, starts[index]), search, pause)
+            return self.run(*self.start(rng, num_topics, starts[index]), search, threads.pause)
 
         solutions = []
-        pool = ThreadPoolExecutor(cores, "retinue")
-        try:
-            for solution in pool.map(restart, range(search.num_restarts)):
+        with Threads(cores) as threads:
+            for solution in threads.map(restart, range(search.num_restarts)):
                 solutions.append(solution)
                 tick()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
         # Under different rankings, likelihoods are those of different models.
         agreement = _agreement(solutions) if self.surfer else np.zeros(len(solutions))
         likelihood = np.array([solution.record.log_likelihood[-1] for solution in solutions])

@@ -25,6 +25,8 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from retinue.machine.forks import require_unforked
+
 P = ParamSpec("P")
 T = TypeVar("T")
 Index = Array | int
@@ -53,6 +55,7 @@ def unsupported(function: Callable[[], Any]) -> set[str]:
 
 def on_cpu(tree: Any) -> Any:
     """Place arrays on the CPU: a sequential kernel would crawl on a GPU, JAX's first choice."""
+    require_unforked("JAX")
     return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
-from threading import Event
+from concurrent.futures import as_completed
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from retinue.fitting.sampling import memory_needs
 from retinue.inference.draws import Schedule
 from retinue.limits import MAX_TOPICS
 from retinue.machine.memory import require_memory
-from retinue.machine.threads import available_cores
+from retinue.machine.threads import Threads, available_cores
 from retinue.messages import progress_bar
 from retinue.models.model import Model
 from retinue.posterior.run import Problem, Run
@@ -140,7 +139,6 @@ class _Bench:
     schedule: Schedule
     cores: int
     bar: Any
-    stop: Event = field(default_factory=Event)
 
     def score(
         self, jobs: Sequence[tuple[Model, int]], edges: HeldOut, own_path: bool = False
@@ -149,23 +147,15 @@ class _Bench:
 
         def run(model: Model, seed: int) -> Scores:
             problem = Problem(self.train, model, self.num_topics)
-            return Scores.of(one_chain(problem, seed, self.schedule, self._pause), edges, own_path)
+            fit = one_chain(problem, seed, self.schedule, threads.pause)
+            return Scores.of(fit, edges, own_path)
 
-        with ThreadPoolExecutor(self.cores, "retinue") as pool:
-            try:
-                futures = [pool.submit(run, *job) for job in jobs]
-                for future in as_completed(futures):
-                    future.result()
-                    self.bar.update()
-            except BaseException:  # Ctrl-C included: do not wait for the other fits
-                self.stop.set()
-                pool.shutdown(cancel_futures=True)
-                raise
+        with Threads(self.cores) as threads:
+            futures = [threads.submit(run, *job) for job in jobs]
+            for future in as_completed(futures):
+                future.result()
+                self.bar.update()
         return [future.result() for future in futures]
-
-    def _pause(self) -> None:
-        if self.stop.is_set():
-            raise CancelledError
 
 
 def _tune(bench: _Bench, cases: list[Case], edges: HeldOut, seed: int, num_trials: int) -> None:

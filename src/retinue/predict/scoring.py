@@ -6,7 +6,6 @@ The mean of several products theta @ phi is one product, with all the draws' top
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Vector, count, starts
-from retinue.machine.threads import available_cores
+from retinue.machine.threads import Threads, available_cores
 from retinue.models.core.predictive import Table
 from retinue.predict.blocks import Block, Blocks, Readers
 
@@ -106,14 +105,8 @@ class Scorer:
         if len(batches) < 2:
             yield from map(lists, batches)
             return
-        # Once glibc has freed this much in one piece, it stops handing the tables of each few
-        # readers back to the system, and faulting them in again, which takes half the time.
-        np.empty(30_000_000, np.uint8)
-        pool = ThreadPoolExecutor(cores)
-        try:
-            yield from pool.map(lists, batches)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with Threads(cores) as threads:
+            yield from threads.map(lists, batches)
 
     def phi(self, writers: Vector) -> Table:
         """Return the columns of some writers, in the topics of all draws."""
