@@ -70,7 +70,7 @@ class Sampler:
         self.kernel: Sweeper = kernel or Kernel(model.conditional(), data, prior, model.has_path)
         self._has_joint = model.exact and kernel is None
 
-    def tally(self, state: Any) -> CountTables:
+    def tables(self, state: Any) -> CountTables:
         """Return the counts that hyperparameters are learned from, good until the next sweep."""
         return StateTables(self.data, self.kernel, state)
 
@@ -95,14 +95,16 @@ class Sampler:
         """Update the hyperparameters if it is their turn, then resample every label."""
         state, prior, log_joint = position
         if self.model.learned:
-            tally = self.tally(state)
-            if update := self.model.learn(rng, tally, prior, clock):
+            tables = self.tables(state)
+            if update := self.model.learn(rng, tables, prior, clock):
                 prior = self.model.settle(self.data, prior, update.values)
-                known = update.gain is not None
+                known = update.log_joint_change is not None
                 log_joint = (
-                    log_joint + (update.gain or 0) if known else self._log_joint(tally, prior)
+                    log_joint + (update.log_joint_change or 0)
+                    if known
+                    else self._log_joint(tables, prior)
                 )
-            del tally
+            del tables
         key = rng.integers(2**32, size=2, dtype=np.uint32)
         state, gain = self.kernel.sweep(key, state, prior, pause)
         if np.isnan(gain):
@@ -169,8 +171,8 @@ class Sampler:
     def _learned(self, prior: Prior) -> dict[str, Vector]:
         return {name: np.array(getattr(prior, name), float) for name in self.model.learned}
 
-    def _log_joint(self, tally: CountTables, prior: Prior) -> float:
-        return self.model.log_joint(tally, prior) if self._has_joint else np.nan
+    def _log_joint(self, tables: CountTables, prior: Prior) -> float:
+        return self.model.log_joint(tables, prior) if self._has_joint else np.nan
 
 
 def _extended(rows: Vector, length: int) -> Vector:

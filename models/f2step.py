@@ -70,15 +70,15 @@ class F2Step(LDA):
         return ("step",)
 
     def learn(
-        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         return Update({"step": 1.0 + (clock.sweep >= clock.warmup)})
 
-    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
+    def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
         """LDA's, with the filtered cells taken out of phi."""
-        predictive = super().predictive(tally, prior)
-        cells, followers = predictive.phi.cells.copy(), tally.data.followers
-        counts = tally.writers
+        predictive = super().predictive(tables, prior)
+        cells, followers = predictive.phi.cells.copy(), tables.data.followers
+        counts = tables.writers
         rare = counts.data < self.filter_share * followers[counts.indices]
         cells.data[rare & (prior.popular[counts.indices] == 1)] = 0
         cells.eliminate_zeros()

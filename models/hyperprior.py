@@ -74,10 +74,10 @@ class Hyperprior(Paths):
     def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
         return self.start_with(rng, data, prior, 0.5)
 
-    def share(self, tally: CountTables, prior: Prior) -> tuple[Any, float]:
+    def share(self, tables: CountTables, prior: Prior) -> tuple[Any, float]:
         if self.side == "w":
-            return beta_share(len(tally.on_path), tally.data.num_edges, 1.0, 1.0)
-        return beta_share(tally.path_readers, prior.follows, prior.e0, prior.e1)
+            return beta_share(len(tables.on_path), tables.data.num_edges, 1.0, 1.0)
+        return beta_share(tables.path_readers, prior.follows, prior.e0, prior.e1)
 
     @property
     def learned(self) -> tuple[str, ...]:
@@ -86,17 +86,19 @@ class Hyperprior(Paths):
         )
 
     def learn(
-        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         """e is learned as alpha is, from each reader's counts on the two paths."""
-        update = super().learn(rng, tally, prior, clock)
-        if update is None or update.gain is None or "e0" not in self.learned:
+        update = super().learn(rng, tables, prior, clock)
+        if update is None or update.log_joint_change is None or "e0" not in self.learned:
             return update
-        paths = sparse.csr_array(np.stack([tally.path_readers, prior.follows - tally.path_readers]))
+        paths = sparse.csr_array(
+            np.stack([tables.path_readers, prior.follows - tables.path_readers])
+        )
         (e0, e1), gain = learn_prior(
             rng, np.array([prior.e0, prior.e1]), CountHistogram.of(paths), prior.follows
         )
-        return Update({**update.values, "e0": e0, "e1": e1}, update.gain + gain)
+        return Update({**update.values, "e0": e0, "e1": e1}, update.log_joint_change + gain)
 
     @property
     def name(self) -> str:

@@ -126,30 +126,30 @@ class LDA(Model):
         return tuple(name for name in CUSTOMARY if getattr(self, name) is None)
 
     def learn(
-        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         if clock.sweep < FIRST_LEARNING_SWEEP or clock.sweep % 2:
             return None
         values: dict[str, Any] = {}
         reader_gain = writer_gain = 0.0
         if "alpha" in self.learned:
-            sizes = tally.data.follows - (tally.path_readers if self.has_path else 0)
+            sizes = tables.data.follows - (tables.path_readers if self.has_path else 0)
             values["alpha"], reader_gain = learn_prior(
-                rng, prior.alpha, tally.reader_histogram, sizes
+                rng, prior.alpha, tables.reader_histogram, sizes
             )
         if "beta" in self.learned:
             (values["beta"],), writer_gain = learn_prior(
                 rng,
                 np.array([prior.beta]),
-                tally.writer_histogram,
-                tally.topics,
-                tally.data.num_writers,
+                tables.writer_histogram,
+                tables.topics,
+                tables.data.num_writers,
             )
         return Update(values, reader_gain + writer_gain)
 
-    def log_joint(self, tally: CountTables, prior: Prior) -> float:
+    def log_joint(self, tables: CountTables, prior: Prior) -> float:
         hyperprior = -sum(np.sum(getattr(prior, name)) for name in self.learned)
-        return super().log_joint(tally, prior) + float(hyperprior)
+        return super().log_joint(tables, prior) + float(hyperprior)
 
     @property
     def name(self) -> str:

@@ -101,22 +101,22 @@ class LinkPrior(Model):
         order = np.argsort(data.reader + rng.random(data.num_edges))
         return np.repeat(topics, counts.ravel())[order]
 
-    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
-        weight = _topic_weight(tally.topics, prior)
-        theta = document_part(tally.readers.T.toarray(), prior) * (weight / weight.mean())
-        return Predictive(as_table(theta), phi_from(self.conditional(), tally, prior))
+    def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
+        weight = _topic_weight(tables.topics, prior)
+        theta = document_part(tables.readers.T.toarray(), prior) * (weight / weight.mean())
+        return Predictive(as_table(theta), phi_from(self.conditional(), tables, prior))
 
     def probability(self, counts: Counts, prior: Prior) -> Vector:
         theta = document_part(counts.reader, prior) * _topic_weight(counts.topic, prior)
         return self.conditional().topics(counts, prior).sum(axis=-1) / theta.sum(axis=-1)
 
-    def log_joint(self, tally: CountTables, prior: Prior) -> float:
-        data, cells = tally.data, tally.readers.tocoo()
+    def log_joint(self, tables: CountTables, prior: Prior) -> float:
+        data, cells = tables.data, tables.readers.tocoo()
         return (
-            log_rising(prior.a, tally.topics)
+            log_rising(prior.a, tables.topics)
             - log_rising(data.num_topics * prior.a, data.num_edges)
             + log_rising(prior.pseudo[cells.col, cells.row], cells.data)
-            - log_rising(prior.mass, tally.topics)
-            + log_rising(prior.eta, tally.writers.data)
-            - log_rising(prior.num_words * prior.eta, tally.topics)
+            - log_rising(prior.mass, tables.topics)
+            + log_rising(prior.eta, tables.writers.data)
+            - log_rising(prior.num_words * prior.eta, tables.topics)
         )

@@ -28,7 +28,7 @@ class Update(NamedTuple):
     """New values for learned hyperparameters, and the change in the log joint if it is known."""
 
     values: Values
-    gain: float | None = None
+    log_joint_change: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -99,7 +99,7 @@ class Model(ABC):
         return ()
 
     def learn(
-        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         """Resample hyperparameters given the labels, or return None. Runs before each sweep."""
         return None
@@ -118,10 +118,10 @@ class Model(ABC):
             )
         return conditional
 
-    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
+    def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
         """Return what one draw predicts."""
         factors = self.smoothing()
-        return Predictive(theta_from(factors, tally, prior), phi_from(factors, tally, prior))
+        return Predictive(theta_from(factors, tables, prior), phi_from(factors, tables, prior))
 
     def probability(self, counts: Counts, prior: Prior) -> Vector:
         """Return sum_k theta_rk phi_kw for a few new edges, cheaply enough to trace each sweep."""
@@ -129,18 +129,18 @@ class Model(ABC):
         theta = factors.reader(counts.reader, prior)
         return (theta * factors.phi(counts, prior)).sum(axis=-1) / theta.sum(axis=-1)
 
-    def log_joint(self, tally: CountTables, prior: Prior) -> float:
+    def log_joint(self, tables: CountTables, prior: Prior) -> float:
         """Return ln p(labels, edges, learned values), with theta and phi integrated out.
 
         By default the parts of `smoothing`, at a count of zero, are taken as Dirichlet priors.
         """
         factors = self.smoothing()
-        theta = theta_from(factors, tally, prior)
+        theta = theta_from(factors, tables, prior)
         total = -log_rising(theta.left @ theta.right.sum(axis=1), theta.cells.sum(axis=1))
-        by_writer = np.broadcast_to(factors.writer(0.0, prior), tally.data.num_writers)
-        total -= log_rising(by_writer.sum(), tally.topics)
-        for topics, readers, counts in cells_of(tally.readers):
+        by_writer = np.broadcast_to(factors.writer(0.0, prior), tables.data.num_writers)
+        total -= log_rising(by_writer.sum(), tables.topics)
+        for topics, readers, counts in cells_of(tables.readers):
             total += log_rising((theta.left[readers] * theta.right.T[topics]).sum(axis=1), counts)
-        for _, writers, counts in cells_of(tally.writers):
+        for _, writers, counts in cells_of(tables.writers):
             total += log_rising(by_writer[writers], counts)
         return total

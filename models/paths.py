@@ -63,7 +63,7 @@ class Paths(LDA):
         """Return 1 - tau: one number, or one for each reader."""
 
     @abstractmethod
-    def share(self, tally: CountTables, prior: Prior) -> tuple[Any, float]:
+    def share(self, tables: CountTables, prior: Prior) -> tuple[Any, float]:
         """Return the posterior mean of 1 - tau, and ln p(paths), under the declared model."""
 
     def declare(self, data: Data, prior: Prior) -> None:
@@ -90,22 +90,22 @@ class Paths(LDA):
         prior = prior.updated(learned)
         return prior.updated({"alpha_total": np.sum(prior.alpha)})
 
-    def log_joint(self, tally: CountTables, prior: Prior) -> float:
-        path = log_rising(prior.g, tally.path_writers) - log_rising(
-            prior.g_total, len(tally.on_path)
+    def log_joint(self, tables: CountTables, prior: Prior) -> float:
+        path = log_rising(prior.g, tables.path_writers) - log_rising(
+            prior.g_total, len(tables.on_path)
         )
-        return super().log_joint(tally, prior) + path + self.share(tally, prior)[1]
+        return super().log_joint(tables, prior) + path + self.share(tables, prior)[1]
 
-    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
-        data = tally.data
-        g, share = data.followers / data.num_edges, len(tally.on_path) / data.num_edges
+    def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
+        data = tables.data
+        g, share = data.followers / data.num_edges, len(tables.on_path) / data.num_edges
         if self.exact:
-            g, share = prior.g if prior.g.any() else g, self.share(tally, prior)[0]
+            g, share = prior.g if prior.g.any() else g, self.share(tables, prior)[0]
         elif "r" in self.side:
-            share = (tally.path_readers + share) / (data.follows + 1)
-        path = Table(sparse.csr_array(tally.path_writers[None] * 1.0), np.ones((1, 1)), g[None])
+            share = (tables.path_readers + share) / (data.follows + 1)
+        path = Table(sparse.csr_array(tables.path_writers[None] * 1.0), np.ones((1, 1)), g[None])
         shares = np.broadcast_to(share, data.num_readers)
-        return super().predictive(tally, prior)._replace(path=path, path_share=shares)
+        return super().predictive(tables, prior)._replace(path=path, path_share=shares)
 
     def start_with(self, rng: np.random.Generator, data: Data, prior: Prior, chance: Any) -> Vector:
         """Put each edge on the path with the given chance, and the rest in topics."""

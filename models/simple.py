@@ -98,52 +98,52 @@ class Simple(LDA):
         return (*super().learned, "u") if self.exact else ()
 
     def learn(
-        self, rng: np.random.Generator, tally: CountTables, prior: Prior, clock: Clock
+        self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
         """Draw g and then u, and beta with g integrated out. Writers of equal pi share a draw."""
         if not self.exact or clock.sweep % 2:
             return None
-        classes, n_k = _Classes.of(tally, prior), tally.topics
+        classes, n_k = _Classes.of(tables, prior), tables.topics
         pi, size, cells = classes
         rate = 1 + np.outer(prior.u * (n_k > 0), pi)  # an empty topic's g is drawn from its prior
         mass = (rng.gamma(prior.beta * size + cells) / rate) @ pi
         values = {"u": rng.gamma(np.maximum(n_k, 1)) / np.maximum(mass, 1e-290)}
         gain, learning = 0.0, clock.sweep >= FIRST_LEARNING_SWEEP
         if learning and self.beta is None:
-            histogram = tally.writer_histogram
-            (tables,) = histogram.draw_tables(rng, np.array([prior.beta]))
+            histogram = tables.writer_histogram
+            (opened,) = histogram.draw_tables(rng, np.array([prior.beta]))
             exposure = np.log1p(np.outer(values["u"], pi)).sum(axis=0) @ size
-            beta = values["beta"] = rng.gamma(1 + tables + (n_k == 0).sum()) / (1 + exposure)
+            beta = values["beta"] = rng.gamma(1 + opened + (n_k == 0).sum()) / (1 + exposure)
             gain += histogram.number @ np.log(
                 (beta + histogram.height) / (prior.beta + histogram.height)
             )
             gain += prior.beta - beta  # its own Gamma(1, 1)
         if learning and self.alpha is None:
             values["alpha"], reader_gain = learn_prior(
-                rng, prior.alpha, tally.reader_histogram, tally.data.follows
+                rng, prior.alpha, tables.reader_histogram, tables.data.follows
             )
             gain += reader_gain
         gain += classes.terms_in_u(prior.updated(values)) - classes.terms_in_u(prior)
         return Update(values, gain)
 
-    def log_joint(self, tally: CountTables, prior: Prior) -> float:
+    def log_joint(self, tables: CountTables, prior: Prior) -> float:
         """LDA's, with each topic's Dirichlet normaliser swapped for its terms in u."""
-        lda = LDA(alpha=self.alpha, beta=self.beta).log_joint(tally, prior)
-        normalisers = log_rising(tally.data.num_writers * prior.beta, tally.topics)
-        return lda + normalisers + _Classes.of(tally, prior).terms_in_u(prior)
+        lda = LDA(alpha=self.alpha, beta=self.beta).log_joint(tables, prior)
+        normalisers = log_rising(tables.data.num_writers * prior.beta, tables.topics)
+        return lda + normalisers + _Classes.of(tables, prior).terms_in_u(prior)
 
     def smoothing(self) -> Factors:
         factors = self.factors()
         return factors if self.exact else factors._replace(writer=published_score)
 
-    def predictive(self, tally: CountTables, prior: Prior) -> Predictive:
+    def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
         """psi_kw is proportional to (n_kw + beta) h_kw, or as published to (n_kw + beta) pi_w."""
-        lda = LDA().predictive(tally, prior)
+        lda = LDA().predictive(tables, prior)
         if not self.exact:
-            return super().predictive(tally, prior)._replace(phi_evidence=lda.phi)
+            return super().predictive(tables, prior)._replace(phi_evidence=lda.phi)
         pi = np.unique(prior.pi)
         writer_class = np.searchsorted(pi, prior.pi)
-        h, cells = _h(prior.u, pi), tally.writers.astype(float)
+        h, cells = _h(prior.u, pi), tables.writers.astype(float)
         cells.data *= h[cells.tocoo().row, writer_class[cells.indices]]
         members = sparse.eye_array(len(pi), format="csc")[:, writer_class].tocsr()
         return Predictive(lda.theta, Table(cells, prior.beta * h, members), phi_evidence=lda.phi)
@@ -182,10 +182,10 @@ class _Classes(NamedTuple):
     cells: Vector
 
     @classmethod
-    def of(cls, tally: CountTables, prior: Prior) -> _Classes:
+    def of(cls, tables: CountTables, prior: Prior) -> _Classes:
         pi, size = np.unique(prior.pi, return_counts=True)
-        cell = tally.labels * np.int64(len(pi)) + np.searchsorted(pi, prior.pi)[tally.data.writer]
-        return cls(pi, size, count(cell, tally.data.num_topics * len(pi)).reshape(-1, len(pi)))
+        cell = tables.labels * np.int64(len(pi)) + np.searchsorted(pi, prior.pi)[tables.data.writer]
+        return cls(pi, size, count(cell, tables.data.num_topics * len(pi)).reshape(-1, len(pi)))
 
     def terms_in_u(self, prior: Prior) -> float:
         """Return the part of the log joint that takes the place of the topics' normalisers."""

@@ -123,11 +123,11 @@ class TwoPath(Paths):
             odds = odds * (prior.epsilon0 / prior.epsilon1).astype(np.float32)[data.reader]
         return self.start_with(rng, data, prior, odds / (1 + odds))
 
-    def share(self, tally: CountTables, prior: Prior) -> tuple[Any, float]:
+    def share(self, tables: CountTables, prior: Prior) -> tuple[Any, float]:
         if self.side != "w":
-            return beta_share(tally.path_readers, prior.follows, prior.epsilon0, prior.epsilon1)
-        on_path, s = len(tally.on_path), prior.share
-        return s, float(special.xlogy([on_path, tally.data.num_edges - on_path], [s, 1 - s]).sum())
+            return beta_share(tables.path_readers, prior.follows, prior.epsilon0, prior.epsilon1)
+        on_path, s = len(tables.on_path), prior.share
+        return s, float(special.xlogy([on_path, tables.data.num_edges - on_path], [s, 1 - s]).sum())
 
     @property
     def name(self) -> str:

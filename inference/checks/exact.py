@@ -51,12 +51,21 @@ def check_log_joint(subject: Subject) -> Outcome:
     model, rng, rows = subject.model, np.random.default_rng(subject.seed), []
     for prior, collapsed in zip(subject.priors, subject.collapsed, strict=True):
         for state in _some(subject, np.isfinite(collapsed.log_joint)):
-            tally = _tally(subject, state)
-            actual = model.log_joint(tally, prior)
-            rows.append(("The log joint", tally.labels, collapsed.log_joint[state], actual))
-            if (update := model.learn(rng, tally, prior, LATE)) and update.gain is not None:
-                after = model.log_joint(tally, model.settle(subject.data, prior, update.values))
-                rows.append(("The gain of an update", tally.labels, after - actual, update.gain))
+            tables = _tables(subject, state)
+            actual = model.log_joint(tables, prior)
+            rows.append(("The log joint", tables.labels, collapsed.log_joint[state], actual))
+            if (
+                update := model.learn(rng, tables, prior, LATE)
+            ) and update.log_joint_change is not None:
+                after = model.log_joint(tables, model.settle(subject.data, prior, update.values))
+                rows.append(
+                    (
+                        "The gain of an update",
+                        tables.labels,
+                        after - actual,
+                        update.log_joint_change,
+                    )
+                )
     gaps = np.nan_to_num([abs(actual - expected) for *_, expected, actual in rows], nan=np.inf)
     what, labels, expected, actual = rows[gaps.argmax()]
     return judged(
@@ -76,7 +85,7 @@ def check_predictive(subject: Subject) -> Outcome:
         allowed &= np.isfinite(subject.collapsed[0].log_joint)
     chosen = _some(subject, allowed)
     prior = subject.priors[0] if model.exact else subject.prior
-    mixtures = (model.predictive(_tally(subject, state), prior).mixture() for state in chosen)
+    mixtures = (model.predictive(_tables(subject, state), prior).mixture() for state in chosen)
     actual = np.stack([theta.rows(data.reader) @ phi.rows(slice(None)) for theta, phi in mixtures])
     if model.exact:
         means = {name: mean[chosen] for name, mean in subject.collapsed[0].means.items()}
@@ -118,7 +127,7 @@ def _some(subject: Subject, allowed: Vector) -> Vector:
     return np.array([states[0], states[-1], *others])
 
 
-def _tally(subject: Subject, state: int) -> CountTables:
+def _tables(subject: Subject, state: int) -> CountTables:
     return CountTables(
         subject.data, subject.labellings.states[state].astype(subject.data.label_type)
     )

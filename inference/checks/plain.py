@@ -57,7 +57,7 @@ class Plain(Model):
     def conditional(self) -> Conditional:
         return ByName(self.weights)
 
-    def log_joint(self, tally: CountTables, prior: Prior) -> float:
+    def log_joint(self, tables: CountTables, prior: Prior) -> float:
         return np.nan
 
 

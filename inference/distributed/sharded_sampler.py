@@ -31,7 +31,7 @@ from retinue.models.core.dirichlet import CountHistogram
 from retinue.models.model import Model
 
 T = TypeVar("T")
-_EDGES_TALLIED = 2**19  # at a time, since a tally takes some twenty bytes an edge
+_EDGES_COUNTED = 2**19  # at a time, since counting takes some twenty bytes an edge
 
 
 class Pieces(NamedTuple):
@@ -149,7 +149,7 @@ class ShardedKernel:
 
         jobs = []
         for run, readers, parcel in zip(self._edges, self._readers, state.parcels, strict=True):
-            within = np.searchsorted(first_edge, np.arange(run.start, run.stop, _EDGES_TALLIED))
+            within = np.searchsorted(first_edge, np.arange(run.start, run.stop, _EDGES_COUNTED))
             jobs += [
                 (parcel.labels, run.start, *at) for at in pairwise(np.union1d(within, readers))
             ]
@@ -178,7 +178,7 @@ class ShardedSampler(Sampler):
         draw = super().start(rng)
         return draw._replace(labels=self.kernel.peers.keep(draw.labels))
 
-    def tally(self, state: Pieces) -> CountTables:
+    def tables(self, state: Pieces) -> CountTables:
         return ShardedTables(self.data, self.kernel, state)
 
 
@@ -195,19 +195,19 @@ class ShardedTables(StateTables):
 
     @cached_property
     def path_readers(self) -> Vector:
-        parts = self.kernel.by_readers(self.state, lambda tally: tally.path_readers)
+        parts = self.kernel.by_readers(self.state, lambda tables: tables.path_readers)
         own = np.concatenate([np.zeros(0, np.int32), *parts], dtype=np.int32)
         return np.concatenate(self.kernel.peers.gather(own), dtype=np.int64)
 
     @cached_property
     def reader_histogram(self) -> CountHistogram:
-        tables = list(self.kernel.by_readers(self.state, lambda tally: tally.readers))
-        return self._added([CountHistogram.of(sparse.hstack(tables, "csr"))] if tables else [])
+        pieces = list(self.kernel.by_readers(self.state, lambda tables: tables.readers))
+        return self._added([CountHistogram.of(sparse.hstack(pieces, "csr"))] if pieces else [])
 
     @cached_property
     def writer_histogram(self) -> CountHistogram:
         parts = self.kernel.by_shard(self.state)
-        return self._added(self.kernel.map(lambda tally: tally.writer_histogram, parts))
+        return self._added(self.kernel.map(lambda tables: tables.writer_histogram, parts))
 
     def _added(self, parts: Iterable[CountHistogram]) -> CountHistogram:
         nothing = CountHistogram(*np.zeros((3, 0), np.int32))

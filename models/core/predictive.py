@@ -105,10 +105,10 @@ def as_table(matrix: Vector) -> Table:
     return Table(sparse.csr_array(matrix), np.zeros((rows, 1)), np.zeros((1, columns)))
 
 
-def theta_from(factors: Factors, tally: CountTables, prior: Prior) -> Table:
+def theta_from(factors: Factors, tables: CountTables, prior: Prior) -> Table:
     """Return the reader part of ``factors`` at every reader and topic."""
-    num_topics, num_readers = tally.readers.shape
-    cells = tally.readers.T.tocsr()
+    num_topics, num_readers = tables.readers.shape
+    cells = tables.readers.T.tocsr()
     readers = np.repeat(np.arange(num_readers), np.diff(cells.indptr))
     given = prior.at(reader=readers, topic=cells.indices)
     cells = _refilled(cells, factors.reader(cells.data, given) - factors.reader(0.0, given))
@@ -130,15 +130,15 @@ def theta_from(factors: Factors, tally: CountTables, prior: Prior) -> Table:
     return Table(cells, left, np.stack([by_topic, np.ones(num_topics)]))
 
 
-def phi_from(factors: Factors, tally: CountTables, prior: Prior) -> Table:
+def phi_from(factors: Factors, tables: CountTables, prior: Prior) -> Table:
     """Return the writer's side of ``factors`` at every topic and writer, in units of edges."""
-    cells = tally.writers
+    cells = tables.writers
     num_topics, num_writers = cells.shape
     given = prior.at(writer=cells.indices)
     cells = _refilled(cells, factors.writer(cells.data, given) - factors.writer(0.0, given))
     terms = [(np.ones(num_topics), factors.writer(0.0, prior))]
     if factors.background is not None:
-        terms.append((1 / factors.topic(tally.topics, prior), factors.background(prior)))
+        terms.append((1 / factors.topic(tables.topics, prior), factors.background(prior)))
     left = np.stack([by_topic for by_topic, _ in terms], axis=1)
     right = np.stack([np.broadcast_to(by_writer, num_writers) for _, by_writer in terms])
     # Rows of a fixed sum stay the same from draw to draw when only their strength is learned.

@@ -15,6 +15,6 @@ from .predict.topical_ranking import topical_hits as topical_hits
 from .predict.topical_ranking import topical_pagerank as topical_pagerank
 from .results.document_fit import DocumentFit as DocumentFit
 from .results.graph_fit import Fit as Fit
-from .verification import verify as verify
+from .verification.running import verify as verify
 
 __version__: str

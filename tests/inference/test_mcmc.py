@@ -44,8 +44,8 @@ def test_vectorised_chains_learn_their_own_hyperparameters():
     assert draws["alpha"].shape == (2, 30, 2)
     assert len(np.unique(draws["beta"])) > 20
     learned = {name: np.asarray(draws[name][1, -1], float) for name in model.learned}
-    tally = CountTables(DATA, np.asarray(mcmc.get_extra_fields()["labels"][-1]))
-    joint = model.log_joint(tally, model.settle(DATA, model.prior(DATA), learned))
+    tables = CountTables(DATA, np.asarray(mcmc.get_extra_fields()["labels"][-1]))
+    joint = model.log_joint(tables, model.settle(DATA, model.prior(DATA), learned))
     assert float(draws["log_joint"][1, -1]) == pytest.approx(joint, abs=1e-3)
     assert az.from_numpyro(mcmc, log_likelihood=False).posterior["beta"].shape == (2, 30)
 

@@ -106,34 +106,34 @@ def test_a_kernel_that_keeps_the_own_count_fails_though_its_conditional_is_right
     assert re.search(EDGE_AND_STATE, failure(LDA(), "chain"))
 
 
-def alpha_from_its_prior(self, rng, tally, prior, clock):
+def alpha_from_its_prior(self, rng, tables, prior, clock):
     return Update({"alpha": rng.gamma(1, size=2)}, 0.0)
 
 
-def beta_of_one_writer(self, rng, tally, prior, clock):
+def beta_of_one_writer(self, rng, tables, prior, clock):
     (beta,), gain = learn_prior(
-        rng, np.array([prior.beta]), CountHistogram.pooled(tally.writers), tally.topics
+        rng, np.array([prior.beta]), CountHistogram.pooled(tables.writers), tables.topics
     )
     return Update({"beta": beta}, gain)
 
 
-def alpha_counting_the_path(self, rng, tally, prior, clock):
-    if not tally.readers.nnz:
+def alpha_counting_the_path(self, rng, tables, prior, clock):
+    if not tables.readers.nnz:
         return None
     alpha, gain = learn_prior(
-        rng, prior.alpha, CountHistogram.of(tally.readers), tally.data.follows
+        rng, prior.alpha, CountHistogram.of(tables.readers), tables.data.follows
     )
     return Update({"alpha": alpha}, gain)
 
 
-def swapped_e(self, rng, tally, prior, clock):
-    values, gain = Hyperprior.learn(self, rng, tally, prior, clock)
+def swapped_e(self, rng, tables, prior, clock):
+    values, gain = Hyperprior.learn(self, rng, tables, prior, clock)
     return Update({**values, "e0": values["e1"], "e1": values["e0"]}, gain)
 
 
-def u_of_no_edges(self, rng, tally, prior, clock):
-    values, _ = Simple.learn(self, rng, tally, prior, clock)
-    return Update({"u": values["u"] / np.maximum(tally.topics, 1)}, 0.0)
+def u_of_no_edges(self, rng, tables, prior, clock):
+    values, _ = Simple.learn(self, rng, tables, prior, clock)
+    return Update({"u": values["u"] / np.maximum(tables.topics, 1)}, 0.0)
 
 
 UPDATES = {
@@ -165,8 +165,8 @@ def test_a_wrong_gain_fails():
 
 
 def test_a_predictive_that_counts_popularity_twice_fails():
-    def predictive(self, tally, prior):
+    def predictive(self, tables, prior):
         published = Simple(rule="published")
-        return published.predictive(tally, published.prior(tally.data))
+        return published.predictive(tables, published.prior(tables.data))
 
     assert "For reader" in failure(changed(LDA, predictive=predictive)(), "predictive")

@@ -69,11 +69,11 @@ def _by_path(problem: Problem, draw: Draw, readers: Vector, writers: Vector) -> 
     if problem.model.exact:
         odds = share[readers] * by_popularity / ((1 - share[readers]) * by_topics)
     else:
-        tally, prior = CountTables(problem.data, draw.labels), problem.prior_of(draw)
+        tables, prior = CountTables(problem.data, draw.labels), problem.prior_of(draw)
         # The rule takes its own edge out of each degree, and a held-out edge was never in them.
         prior = prior.updated({"follows": prior.follows + 1, "followers": prior.followers + 1})
         counts = Counts(
-            tally.path_readers[readers], tally.path_writers[writers], len(tally.on_path)
+            tables.path_readers[readers], tables.path_writers[writers], len(tables.on_path)
         )
         rule = problem.model.smoothing().path
         assert rule is not None

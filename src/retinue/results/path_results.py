@@ -79,8 +79,8 @@ class PathResults:
             held_out = HeldOut.of(self.fit.graph, read_like(self.fit.graph, self.test))
             pairs = held_out.reader, held_out.writer
             parts["held-out"] = (*pairs, self._held_out_popularity(*pairs))
-        tally = CountTables(data, self.fit.labels)
-        by_writer, by_reader = _entropies(tally.writers), _entropies(tally.readers)
+        tables = CountTables(data, self.fit.labels)
+        by_writer, by_reader = _entropies(tables.writers), _entropies(tables.readers)
         rows: list[tuple[Any, ...]] = []
         for edges, (reader, writer, chance) in parts.items():
             rows.append((edges, "share of edges", chance.mean(), 1 - chance.mean()))
@@ -111,10 +111,10 @@ class PathResults:
             theta = _block(fit.theta, data.reader[edges], topics)
             running = (theta * _block(fit.phi, topics, data.writer[edges]).T).cumsum(axis=1)
             labels[edges] = (running < rng.random((len(edges), 1)) * running[:, -1:]).sum(axis=1)
-        tally = CountTables(data, labels)
+        tables = CountTables(data, labels)
         prior = fit.problem.prior_of(fit.chains[fit.reference.chain].latest)
-        _, phi = estimates([(fit.model.predictive(tally, prior), topics)])
-        columns = {"size": tally.topics / data.num_edges, "stability": fit.stability}
+        _, phi = estimates([(fit.model.predictive(tables, prior), topics)])
+        columns = {"size": tables.topics / data.num_edges, "stability": fit.stability}
         return top_writers(phi, fit.graph.writers, data.followers, n, by, **columns)
 
     def _held_out_popularity(self, readers: Vector, writers: Vector) -> Vector:

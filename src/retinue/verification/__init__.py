@@ -1,0 +1,1 @@
+"""`verify`: does a sampler do what its model declares?"""
