@@ -1,43 +1,54 @@
-"""The manual's examples, and the packaging."""
+"""The shape of the source tree. The order of its layers is checked by import-linter."""
 
-import re
-import sys
-import tomllib
-import types
-from pathlib import Path
+import ast
+import graphlib
+import importlib.util
+from collections import Counter
 
 import pytest
+from source_tree import MODULES, PROJECT
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
-    ids=lambda p: p.name,
-)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    module = types.ModuleType("example")
-    monkeypatch.setitem(sys.modules, "example", module)
-    for example in EXAMPLE.findall(page.read_text("utf-8")):
-        exec(compile(example, page.name, "exec"), vars(module))
+import retinue
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", EXAMPLE.sub("", page.read_text("utf-8"))):
-        assert (page.parent / target).exists(), target
+def imports_of(module):
+    """The project's modules that one imports, in functions and under TYPE_CHECKING too."""
+    path = MODULES[module]
+    package = module if path.stem == "__init__" else module.rpartition(".")[0]
+    stub = path.with_suffix(".pyi")  # lists what a package imports lazily
+    source = "\n".join(file.read_text("utf-8") for file in (path, stub) if file.exists())
+    found = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            found.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{parent}.{alias.name}" for alias in node.names]
+            found.update(name if name in MODULES else parent for name in names)
+    return found & MODULES.keys()
+
+
+def test_there_is_no_circle_of_imports():
+    try:
+        graphlib.TopologicalSorter({module: imports_of(module) for module in MODULES}).prepare()
+    except graphlib.CycleError as error:
+        pytest.fail(" imports ".join(reversed(error.args[1])), pytrace=False)
+
+
+def test_no_two_source_files_share_a_name():
+    names = Counter(path.name for path in MODULES.values() if path.stem != "__init__")
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_submodule_hides_a_public_name():
+    """Importing retinue.fit, were there such a module, would replace the function."""
+    assert [name for name in retinue.__all__ if f"retinue.{name}" in MODULES] == []
 
 
 def test_every_package_is_shipped():
     """One left off the list would import from a checkout, and be missing from a wheel."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    found = {
-        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
-        for package, folder in project["package-dir"].items()
-        for path in (ROOT / folder).rglob("__init__.py")
+    folders = {
+        name if path.stem == "__init__" else name.rpartition(".")[0]
+        for name, path in MODULES.items()
     }
-    assert set(project["packages"]) == found
+    assert set(PROJECT["tool"]["setuptools"]["packages"]) == folders
