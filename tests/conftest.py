@@ -10,8 +10,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def kernel_cache(tmp_path_factory):
-    """Keep compiled kernels out of the user's home, and share them with subprocesses."""
+    """Keep compiled kernels and the record of outputs out of the user's home."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("RETINUE_CACHE", str(tmp_path_factory.mktemp("kernels")))
         yield
 

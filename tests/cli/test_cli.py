@@ -101,10 +101,10 @@ def test_constants_are_recorded_and_paths_shown(command, tmp_path):
         ("topics train.csv", "not a retinue fit"),
         ("topics missing.fit", "Cannot read"),
         ("topics a.fit -n 0", "n must be"),
-        ("recommend a.fit nobody -o test.csv", "no reader 'nobody'"),
+        ("recommend a.fit nobody -o new.csv", "no reader 'nobody'"),
         ("recommend a.fit", "--all"),
         ("recommend a.fit --all -o a.fit", "also an input"),
-        ("recommend a.fit --all -o cut.fit", "is a fit"),
+        ("recommend a.fit --all -o cut.fit", "is not a table"),
         ("compare train.csv -o a.png --plot ./a.png", "both"),
         ("evaluate a.fit test.csv --columns writer,reader", "None of the"),
         ("export a.fit train.csv", "Cannot make the folder"),
@@ -168,6 +168,6 @@ def test_an_export_replaces_only_an_earlier_export(planted, tmp_path):
     memberships, _ = fit.export(tmp_path, interval=0.9)
     fit.export(tmp_path)
     memberships.write_text("person,club\nann,chess\n")
-    with pytest.raises(retinue.InputError, match="not an earlier export"):
+    with pytest.raises(retinue.InputError, match="is not a table"):
         fit.export(tmp_path)
     assert "chess" in memberships.read_text()

@@ -157,5 +157,5 @@ def test_cuts_share_out_the_edges_evenly(planted):
 
 @pytest.mark.parametrize("shards", [0, 1.5, 3])
 def test_a_wrong_number_of_shards_is_refused(shards):
-    with pytest.raises(retinue.InputError, match="shards must be a whole number from 1 to 2"):
+    with pytest.raises(retinue.InputError, match="`shards` must be a whole number from 1 to 2"):
         retinue.fit([(0, 0), (0, 1)], shards=shards)

@@ -12,9 +12,9 @@ import sys
 import pytest
 from edge_files import NAMES, NUMBERS, PLAIN, pairs, read, stream
 
+from retinue.cli.reading_flags import add_reading_options, reading_options
 from retinue.errors import InputError
 from retinue.io.edges import inspect, read_edges
-from retinue.io.options import add_reading_options, reading_options
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,7 @@ def test_paths_and_streams_get_the_same_table(tmp_path, monkeypatch):
         write_table(frame, target)
     expected = '\'=id,rank,score\né,1,-0.5\n,2,\n"a,b",3,2.0\n'
     assert (tmp_path / "out.csv").read_bytes() == binary.getvalue() == expected.encode()
-    write_table(frame[:1], text, header=False)
-    assert text.getvalue() == expected + "é,1,-0.5\n"
+    assert text.getvalue() == expected
     write_table(frame[:0], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "'=id,rank,score\n"
 
@@ -55,10 +54,11 @@ def test_paths_and_streams_get_the_same_table(tmp_path, monkeypatch):
 )
 def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path, failure, raised):
     path = tmp_path / "out"
-    path.write_text("earlier")
+    with atomic_write(path, "table") as file:
+        file.write(b"earlier")
 
     def write():
-        with atomic_write(path) as file:
+        with atomic_write(path, "table") as file:
             file.write(b"later")
             file.flush()
             assert path.read_text() == "earlier"
@@ -71,7 +71,7 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path, failu
 
 def test_an_unwritable_path_gets_a_message(tmp_path):
     for path in (tmp_path, tmp_path / "missing" / "out"):
-        with pytest.raises(InputError, match="Cannot write"), atomic_write(path):
+        with pytest.raises(InputError, match="Cannot write"), atomic_write(path, "table"):
             pytest.fail("the file must not open")
 
 
@@ -83,7 +83,7 @@ def test_links_permissions_and_pipes_survive(tmp_path):
     os.mkfifo(pipe)
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as listener:
         for path in (link, pipe):
-            with atomic_write(path) as file:
+            with atomic_write(path, "table") as file:
                 file.write(b"new")
         assert listener.read() == real.read_bytes() == b"new"
     assert link.is_symlink()

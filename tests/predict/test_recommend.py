@@ -296,16 +296,16 @@ def test_similar_writers_and_readers_share_their_topics(planted, fit):
     [
         (lambda fit: fit.recommend("nobody"), "no reader 'nobody'"),
         (lambda fit: fit.recommend([]), "at least one"),
-        (lambda fit: fit.recommend(1, 0), "n must be"),
+        (lambda fit: fit.recommend(1, 0), "`n` must be"),
         (lambda fit: fit.recommend(1, follows=[2]), "not both"),
         (lambda fit: fit.recommend(follows=["nobody"]), "knows none"),
         (lambda fit: fit.recommend(follows={}), "empty"),
         (lambda fit: fit.explain([1, 2], 3), "one reader"),
         (lambda fit: fit.explain(1, "nobody"), "no writer 'nobody'"),
-        (lambda fit: fit.explain(1, 2, by="luck"), "by must be"),
-        (lambda fit: fit.similar(1, side="both"), "side must be"),
-        (lambda fit: fit.ranked(power=0), "power must be"),
-        (lambda fit: fit.ranked(novelty="much"), "novelty must be"),
+        (lambda fit: fit.explain(1, 2, by="luck"), "`by` must be"),
+        (lambda fit: fit.similar(1, side="both"), "`side` must be"),
+        (lambda fit: fit.ranked(power=0), "`power` must be"),
+        (lambda fit: fit.ranked(novelty="much"), "`novelty` must be"),
     ],
 )
 def test_mistakes(fit, call, message):

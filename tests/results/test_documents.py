@@ -211,13 +211,13 @@ def test_degenerate_input_gives_finite_results(model, texts, links, num_topics):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"xi": 1}, "xi must be"),
-        ({"num_restarts": 0}, "num_restarts must be"),
-        ({"max_rounds": 2.5}, "max_rounds must be"),
-        ({"direction": "up"}, "direction must be"),
+        ({"xi": 1}, "`xi` must be"),
+        ({"num_restarts": 0}, "`num_restarts` must be"),
+        ({"max_rounds": 2.5}, "`max_rounds` must be"),
+        ({"direction": "up"}, "`direction` must be"),
         ({"num_sweeps": 9}, "limtm has no setting num_sweeps"),
         ({"model": "plsa", "xi": 0.5}, "plsa has no setting xi"),
-        ({"model": "link-prior", "b": 0}, "b must be"),
+        ({"model": "link-prior", "b": 0}, "`b` must be"),
         ({"model": "polya-w"}, "to_graph"),
     ],
 )

@@ -1,27 +1,28 @@
-"""Fit the bundled Debian graph and documents, and show plain topics beside ours."""
+"""A first look at retinue, on data that comes with it."""
 
 from __future__ import annotations
 
 import textwrap
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from itertools import zip_longest
 
 import retinue
+from retinue.cli.flags import SEED, command
 
 _TOPICS, _SHOWN, _WIDTH = 30, 8, 48
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-
-
-def run(options: Namespace) -> None:
+@command(SEED)
+def demo(options: Namespace) -> None:
+    """Fit the bundled Debian graph and documents, and show plain topics beside ours."""
     show_graph(options.seed)
     show_documents(options.seed)
 
 
 def show_graph(seed: int) -> None:
     """Compare the default model with LDA as other libraries run it."""
+    import numpy as np
+
     from retinue.posterior.alignment import match
 
     train, test = retinue.debian_graph().split(0.1, seed=seed)
@@ -31,7 +32,7 @@ def show_graph(seed: int) -> None:
     )
     ours = retinue.fit(train, num_topics=_TOPICS, seed=seed)
     tables = plain.topics(by="probability"), ours.topics()
-    celebrity = train.writers[ours.problem.data.followers.argmax()]
+    celebrity = train.writers[np.bincount(train.writer).argmax()]
 
     partner, overlap = match(ours.labels, plain.labels, _TOPICS)
     _row(
@@ -67,11 +68,9 @@ def show_graph(seed: int) -> None:
 
 def show_documents(seed: int) -> None:
     """Compare the topics of text alone with those of text and links."""
-    from retinue.fitting.corpus_fitting import fit_documents
-
     corpus = retinue.debian_corpus()
     print(f"\n\nPackages are also documents, linked by their dependencies: {corpus}.\n")
-    plain, ours = (fit_documents(corpus, model, seed=seed) for model in ("plsa", "limtm"))
+    plain, ours = (retinue.fit(corpus, model, seed=seed) for model in ("plsa", "limtm"))
     _row("limtm: a topic's words", "Its most important packages")
     _row("-" * _WIDTH, "-" * _WIDTH)
     words = ours.topics(5).groupby("topic")["word"].agg(", ".join)

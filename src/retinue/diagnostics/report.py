@@ -9,7 +9,7 @@ from retinue.diagnostics.graph_report import graph_report, graph_summary
 from retinue.diagnostics.page import render
 from retinue.diagnostics.verdict import Verdict
 from retinue.io.archive import FilePath
-from retinue.io.atomic import atomic_write, require_writable
+from retinue.io.atomic import atomic_write, require_replaceable
 from retinue.messages import counted
 from retinue.results.graph_fit import Fit
 
@@ -29,7 +29,7 @@ def write_report(
     names
         Display names of writers or documents: a mapping, a Series, or a table of ids and names.
     """
-    require_writable(path)
+    require_replaceable(path, "report")
     if isinstance(fit, Fit):
         subtitle = graph_summary(fit)
         verdict, sections = graph_report(fit, test, Names(fit.graph.writers, names))
@@ -40,6 +40,6 @@ def write_report(
         verdict, sections = document_report(fit, test, Names(fit.corpus.ids, names))
     title = f"{fit.settings['model']} with {counted(fit.num_topics, 'topic')}"
     page = render(title, subtitle, verdict, sections)
-    with atomic_write(path) as file:
+    with atomic_write(path, "report") as file:
         file.write(page.encode(errors="replace"))
     return verdict

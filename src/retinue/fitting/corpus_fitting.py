@@ -150,7 +150,7 @@ def _solve(
         )
     if best.record.change[-1] >= search.tolerance:
         message = f"EM had not settled after {counted(search.max_rounds, 'round')}."
-        warnings.warn(f"{message} Raise max_rounds.", stacklevel=4)
+        warnings.warn(f"{message} Raise `max_rounds`.", stacklevel=4)
     return best, restarts
 
 

@@ -15,11 +15,12 @@ from retinue.data.graph import Graph
 from retinue.errors import InputError, require_choice, require_count
 from retinue.fitting.cluster import Cluster
 from retinue.fitting.defaults import usual_settings
-from retinue.fitting.resuming import require_replaceable, require_same
+from retinue.fitting.resuming import require_same
 from retinue.fitting.spreading import spill_graph, spilled_draws
 from retinue.inference.draws import Schedule
 from retinue.inference.traced_pairs import choose_pairs, likely_pairs
 from retinue.io.archive import FilePath, read_archive
+from retinue.io.atomic import require_replaceable
 from retinue.io.options import Options
 from retinue.limits import MAX_SHARDS, MAX_TOPICS, require_size
 from retinue.machine.threads import available_cores
@@ -112,7 +113,7 @@ def fit(
     }
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     if checkpoint is not None:
-        require_replaceable(checkpoint)
+        require_replaceable(checkpoint, "fit")
     if is_documents(graph, model, settings):
         from retinue.fitting.corpus_fitting import fit_documents
 

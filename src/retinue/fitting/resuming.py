@@ -1,4 +1,4 @@
-"""Whether a run may go on from an earlier one, or take the place of a file."""
+"""Whether a run may go on from an earlier one."""
 
 from __future__ import annotations
 
@@ -7,19 +7,7 @@ from typing import Any
 import numpy as np
 
 from retinue.errors import InputError
-from retinue.io.archive import FilePath, beginning, holds_fit
-from retinue.io.atomic import require_writable
 from retinue.posterior.run import Run
-
-
-def require_replaceable(path: FilePath) -> None:
-    """Refuse to write a fit where that would fail, or would destroy anything but another fit."""
-    require_writable(path)
-    if beginning(path) and not holds_fit(path):
-        raise InputError(
-            f"{path} exists and is not a retinue fit, so writing a fit there would destroy it. "
-            "Choose another name, or remove the file."
-        )
 
 
 def require_same(earlier: Run, run: Run) -> None:

@@ -19,7 +19,7 @@ from retinue.errors import InputError, require_count, require_number
 from retinue.fitting.budget import CORES, Costs, usual_budget
 from retinue.fitting.defaults import usual_settings
 from retinue.fitting.entry import fit, read_run
-from retinue.io.atomic import require_writable
+from retinue.io.atomic import require_replaceable
 from retinue.limits import MAX_TOPICS
 from retinue.models.core.conditional import Factors
 from retinue.models.model import Model
@@ -80,7 +80,7 @@ def fit_auto(
     request = repr((budget, seed, made.name, made.settings, plan, "lambda1" in given))
     record = None
     if "checkpoint" in final:
-        require_writable(final["checkpoint"])
+        require_replaceable(final["checkpoint"], "fit")
         with suppress(InputError):  # there is none, or it is of something else
             found = read_run(final["checkpoint"], own)
             if (found.search or {}).get("request") == request and found.problem.graph == graph:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,21 +12,19 @@ from typing import Any
 import numpy as np
 
 from retinue.errors import InputError
+from retinue.io.atomic import FilePath as FilePath
 from retinue.io.atomic import atomic_write
 from retinue.machine.spill import release
 
 VERSION = 1
 Arrays = Mapping[str, Any]
-FilePath = str | os.PathLike[str]
 _HEADER = "fit.json"
-# Every fit begins with a ZIP entry for its header, so even one that is cut short is known by it.
-_FIRST_ENTRY = re.compile(rb"PK\x03\x04.{26}fit\.json", re.DOTALL)
 
 
 def write_archive(path: FilePath, kind: str, header: Mapping[str, Any], arrays: Arrays) -> None:
     """Write a fit of some ``kind``. An earlier file is replaced only once this one is whole."""
     header = {"format": "retinue", "version": VERSION, "kind": kind, **header}
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with atomic_write(path, "fit") as file, zipfile.ZipFile(file, "w") as archive:
         # ZipInfo's fixed date makes equal fits equal files.
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, default=_plain))
         for name, array in arrays.items():
@@ -72,21 +68,26 @@ def read_archive(path: FilePath) -> Iterator[tuple[dict[str, Any], Arrays]]:
         ) from error
 
 
-def holds_fit(path: FilePath) -> bool:
-    """Return whether there is a fit or a checkpoint at ``path``, whole or not."""
-    return bool(_FIRST_ENTRY.match(beginning(path)))
-
-
-def beginning(path: FilePath) -> bytes:
-    """Return the first few bytes of what a write to ``path`` would replace, if anything."""
-    target = Path(path).expanduser()
-    if not target.is_file():
-        return b""
+def remove_checkpoint(checkpoint: FilePath, fit: FilePath) -> bool:
+    """Delete a checkpoint if the saved ``fit`` is the same run, finished. Return whether it was."""
     try:
-        with target.open("rb") as file:
-            return file.read(64)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        if same := _run_in(checkpoint) == _run_in(fit):
+            Path(checkpoint).expanduser().unlink()
+    except (OSError, KeyError, ValueError, zipfile.BadZipFile):  # one of them holds no whole run
+        return False
+    return same
+
+
+def _run_in(path: FilePath) -> list[Any]:
+    """Return what tells one run of a sampler from another, however far each has got."""
+    with zipfile.ZipFile(Path(path).expanduser()) as archive:
+        header = json.loads(archive.read(_HEADER))
+        # A sampled fit of documents keeps its run under the name "gibbs".
+        checksums = {entry.filename.removeprefix("gibbs/"): entry.CRC for entry in archive.filelist}
+    run = header.get("gibbs", header)
+    choices = [run[name] for name in ("model", "settings", "num_topics", "seed")]
+    edges = [checksums[f"graph/{name}.npy"] for name in ("follows", "writer", "readers", "writers")]
+    return [*choices, len(run["chains"]), *edges]
 
 
 def under(prefix: str, arrays: Arrays) -> dict[str, Any]:

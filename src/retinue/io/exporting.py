@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.errors import InputError
-from retinue.io.archive import FilePath, beginning
-from retinue.io.atomic import atomic_write
+from retinue.io.atomic import FilePath, atomic_write
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,15 +24,9 @@ def write_tables(folder: FilePath, tables: Mapping[str, pd.DataFrame]) -> list[P
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
     paths = [folder / f"{name}.csv" for name in tables]
-    for path, table in zip(paths, tables.values(), strict=True):
-        # A name such as memberships.csv may well be the user's own edge list.
-        if (start := beginning(path)) and ",".join(table.columns[:2]).encode() not in start:
-            raise InputError(
-                f"{path} exists and is not an earlier export. Choose another folder, or remove it."
-            )
     with ExitStack() as drafts:
         for path, table in zip(paths, tables.values(), strict=True):
-            file = drafts.enter_context(atomic_write(path))
+            file = drafts.enter_context(atomic_write(path, "table"))
             write_table(table, file)
             file.flush()
     return paths

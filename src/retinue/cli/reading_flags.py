@@ -1,15 +1,15 @@
-"""What the commands share for input: documents' options, and reading files beside a fit."""
+"""The flags that say how to read a file, and reading files as those flags say."""
 
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import retinue
-from retinue.cli.output import tell
-from retinue.errors import InputError
-from retinue.io.options import add_reading_options, reading_options
+from retinue.cli.printing import tell
+from retinue.io.options import FORMATS, Options
 
 if TYPE_CHECKING:
     from retinue.data.corpus import Corpus
@@ -17,23 +17,59 @@ if TYPE_CHECKING:
     from retinue.predict.new_documents import NewDocuments
     from retinue.results.document_fit import DocumentFit
 
-# Each flag, the keyword of `retinue.fit` that it sets, its type and its help.
-SETTINGS = (
-    ("--xi", "xi", float, "the belief in the links, from 0 to 0.99 (default: 0.5)"),
-    ("--eta", "eta", float, "each word's prior count in a topic (default: 0.1)"),
-    ("--ranking", "ranking", str, "pagerank (the default) or hits"),
-    ("--direction", "direction", str, "both (the default) takes links both ways, or directed"),
-    ("--damping", "damping", float, "the ranking's lambda: following a link (default: 0.85)"),
-    ("--stay", "stay", float, "the ranking's alpha: keeping a topic (default: 0.85)"),
-    ("--start", "start", str, "spectral (the default) or random"),
-    ("--restarts", "num_restarts", int, "runs of EM, of which the best is kept (default: 4)"),
-    ("--rankings", "num_rankings", int, "rounds that rank afresh (default: 5, or all if random)"),
-    ("--max-rounds", "max_rounds", int, "the most rounds of one run (default: 500)"),
-    ("--tolerance", "tolerance", float, "the change in theta at which EM stops (default: 0.0003)"),
-    ("--topic-prior", "a", float, "link-prior: each topic's prior count (default: 1)"),
-    ("--document-prior", "b", float, "link-prior: a document's count in a topic (default: 0.01)"),
-)
+_WITHOUT_FLAGS = ("known", "prefer", "low_memory")
 _SPLITTING = ("stop_words", "token_pattern", "min_documents")
+
+
+def add_reading_options(parser: ArgumentParser, prefix: str = "") -> None:
+    """Add the options of `read_edges` to a parser, as one group.
+
+    With a ``prefix`` they are for a second file, and are left out of the help.
+    """
+    group = parser.add_argument_group("reading the input")
+
+    def add(flag: str, **details: Any) -> None:
+        if prefix:
+            details["help"] = SUPPRESS
+        group.add_argument(flag.replace("--", f"--{prefix}"), **details)
+
+    add(
+        "--format",
+        choices=FORMATS,
+        help="table: one edge a row; adjacency: a reader, then its writers; "
+        "baskets: one reader's writers a line; matrix: Matrix Market; documents: ids and texts",
+    )
+    add("--separator", metavar="TEXT", help="what divides the cells: tab, space, ',', '::', ...")
+    add(
+        "--header",
+        action=BooleanOptionalAction,
+        help="whether the first row names the columns",
+    )
+    add("--columns", metavar="A,B", help="the columns to read, by name or by number from 1")
+    add("--skip", type=int, metavar="N", help="ignore the first N lines")
+    add("--quotes", action=BooleanOptionalAction, help='whether " encloses cells')
+    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first with data)")
+    add(
+        "--keep-repeats",
+        action="store_const",
+        const=True,
+        help="count an edge each time that it occurs, as for clicks",
+    )
+    add(
+        "--min-follows",
+        type=int,
+        metavar="N",
+        help="keep only the readers who follow at least N writers",
+    )
+
+
+def reading_options(namespace: Namespace, prefix: str = "") -> dict[str, Any]:
+    """Return the reading options that were given, as keywords for `read_edges`."""
+    prefix = prefix.replace("-", "_")
+    flags = [option.name for option in fields(Options) if option.name not in _WITHOUT_FLAGS]
+    given = {name: getattr(namespace, prefix + name) for name in flags}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def add_link_options(parser: ArgumentParser) -> Any:
@@ -108,11 +144,3 @@ def read_new_documents(
     new = read_new(fit, path, links, **given)
     tell(new.describe())
     return new
-
-
-def load_documents(path: str) -> DocumentFit:
-    """Open a fit, and refuse one of a graph."""
-    fit = retinue.load(path)
-    if isinstance(fit, retinue.Fit):
-        raise InputError(f"{path} is a fit of a graph, and this command is for documents.")
-    return fit

@@ -1,0 +1,145 @@
+"""The commands that say how far to trust a fit or a sampler."""
+
+from __future__ import annotations
+
+import runpy
+import sys
+from argparse import Namespace
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from traceback import extract_tb
+from typing import Any
+
+import retinue
+from retinue.cli.flags import FIT, JSON, PROGRESS, SEED, argument, command, count
+from retinue.cli.printing import for_terminal, print_json, print_values, require_output, tell
+from retinue.cli.reading_flags import (
+    add_link_options,
+    add_reading_options,
+    new_document_options,
+    read_new_documents,
+    read_test_edges,
+    reading_options,
+)
+from retinue.cli.saved_fits import RANKING
+from retinue.errors import InputError
+from retinue.inference.checks.outcome import CHECKS
+
+_TEST = "edges or documents that the fit has not seen"
+
+
+@command(
+    FIT,
+    argument("test", metavar="TEST", nargs="?", help=_TEST),
+    count(20, "the length of each list"),
+    JSON,
+    RANKING,
+    add_reading_options,
+    add_link_options,
+)
+def evaluate(options: Namespace) -> None:
+    """Score a fit: on held-out edges or documents, or on the labels of its own documents."""
+    fit, ranking = retinue.load(options.fit), RANKING.given(options)
+    if isinstance(fit, retinue.Fit):
+        if options.test is None or options.links:
+            raise InputError(
+                f"{options.fit} is a fit of a graph. Give TEST, its held-out edges, alone."
+            )
+        scores = fit.ranked(**ranking).evaluate(read_test_edges(fit.graph, options), options.n)
+    elif ranking:
+        raise InputError("--power and --novelty are for a fit of a graph. Leave them out.")
+    elif options.test is None:
+        scores = fit.evaluate(links=options.links)
+    else:
+        new = read_new_documents(fit, options.test, **new_document_options(options))
+        scores = fit.evaluate(new)
+    print_values(scores.to_dict(), options.json)
+
+
+@command(
+    FIT,
+    argument("-o", "--output", required=True, metavar="REPORT.html", help="where to write it"),
+    argument("--test", metavar="FILE", help=_TEST),
+    argument("--names", metavar="FILE", help="a table of ids and their display names"),
+    add_reading_options,
+)
+def report(options: Namespace) -> None:
+    """Write one HTML page that says whether to trust a fit, with its topics and checks."""
+    from retinue.diagnostics.report import write_report
+
+    require_output(options.output, "report", options.fit, options.test, options.names)
+    fit = retinue.load(options.fit)
+    test = options.test
+    if test is not None and isinstance(fit, retinue.Fit):
+        test = read_test_edges(fit.graph, options)
+    elif test is not None:
+        test = read_new_documents(fit, test, **reading_options(options)).corpus
+    print(for_terminal(write_report(fit, options.output, test=test, names=options.names)))
+    tell(f"Wrote {options.output}.")
+
+
+@command(
+    argument(
+        "models",
+        metavar="MODEL",
+        nargs="*",
+        help="a built-in model, or file.py:Name for your own, which runs that file (default: all)",
+    ),
+    argument("--conditional", metavar="file.py:name", help="if MODEL is a plain NumPyro function"),
+    argument("--rule", metavar="NAME", help="exact or published (default: both)"),
+    argument("--checks", metavar="A,B", help=f"some of {', '.join(CHECKS)} (default: all)"),
+    SEED,
+    JSON,
+    PROGRESS,
+)
+def verify(options: Namespace) -> int:
+    """Check samplers against their declared models."""
+    files: dict[str, dict[str, Any]] = {}
+    # What a user's code prints is not a result.
+    with redirect_stdout(sys.stderr), _blamed_on(files):
+        result = retinue.verify(
+            *(_found(m, files) if ":" in m or m.endswith(".py") else m for m in options.models),
+            conditional=None if options.conditional is None else _found(options.conditional, files),
+            rule=options.rule,
+            checks=None if options.checks is None else options.checks.split(","),
+            seed=options.seed,
+            progress=options.progress,
+        )
+    if options.json:
+        print_json(result.to_records())
+    else:
+        print(result)
+    return 0 if result.passed else 1
+
+
+def _found(reference: str, files: dict[str, dict[str, Any]]) -> Any:
+    """Return what ``file.py:name`` refers to. ``files`` holds the contents of those already run."""
+    path, _, name = reference.rpartition(":")
+    if not path:
+        raise InputError(f"Name a file and something in it, as in model.py:Name, not {reference}.")
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}.")
+    if path not in files:
+        sys.path.insert(0, str(Path(path).parent))  # as when Python runs it
+        files[path] = {}
+        files[path] = runpy.run_path(path)
+    if name not in files[path]:
+        raise InputError(f"{path} defines no {name}.")
+    return files[path][name]
+
+
+@contextmanager
+def _blamed_on(paths: Container[str]) -> Iterator[None]:
+    """Turn an error in a user's own code into one message with its line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
+    except Exception as error:
+        for frame in reversed(extract_tb(error.__traceback__)):
+            if frame.filename in paths:
+                raise InputError(f"{frame.filename}, line {frame.lineno}: {error!r}.") from error
+        raise

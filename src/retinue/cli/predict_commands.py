@@ -1,0 +1,138 @@
+"""The commands that make predictions from a fit."""
+
+from __future__ import annotations
+
+from argparse import BooleanOptionalAction, Namespace
+from collections.abc import Iterable
+
+from retinue.cli.flags import FIT, JSON, OUTPUT, argument, command, count
+from retinue.cli.printing import print_json, print_table, require_output
+from retinue.cli.reading_flags import (
+    add_link_options,
+    add_reading_options,
+    new_document_options,
+    read_new_documents,
+)
+from retinue.cli.saved_fits import (
+    RANKING,
+    as_id,
+    as_ids,
+    load_document_fit,
+    load_graph_fit,
+    load_ranked_fit,
+)
+from retinue.errors import InputError
+from retinue.messages import printable
+
+
+@command(
+    FIT,
+    argument("readers", metavar="READER", nargs="*", default=[], help="readers of the fit"),
+    argument("--all", action="store_true", help="recommend for every reader"),
+    argument(
+        "--follows", metavar="WRITER", nargs="+", help="recommend for a newcomer who follows these"
+    ),
+    count(20, "writers for each reader"),
+    argument(
+        "--keep-seen",
+        dest="exclude_seen",
+        action="store_false",
+        help="also list writers who are already followed",
+    ),
+    argument(
+        "--exclude-self",
+        action=BooleanOptionalAction,
+        help="leave out the writer with the reader's own id "
+        "(default: if readers and writers are the same accounts)",
+    ),
+    OUTPUT,
+    JSON,
+    RANKING,
+)
+def recommend(options: Namespace) -> None:
+    """List whom readers should follow next: reader, rank, writer, score."""
+    if options.all + bool(options.readers) + bool(options.follows) != 1:
+        raise InputError("Name one or more readers, or else pass --all, or else --follows.")
+    require_output(options.output, "table", options.fit)
+    fit = load_ranked_fit(options)
+    table = fit.recommend(
+        as_ids(options.readers, fit.graph.readers),
+        options.n,
+        follows=as_ids(options.follows, fit.graph.writers),
+        exclude_seen=options.exclude_seen,
+        exclude_self=options.exclude_self,
+    )
+    print_table(table, options)
+
+
+@command(
+    FIT,
+    argument("reader", metavar="READER"),
+    argument("writer", metavar="WRITER"),
+    count(5, "topics and follows to show"),
+    JSON,
+    RANKING,
+)
+def explain(options: Namespace) -> None:
+    """Show the topics, and the reader's own follows, behind one recommendation."""
+    fit = load_ranked_fit(options)
+    reader = as_id(options.reader, fit.graph.readers)
+    writer = as_id(options.writer, fit.graph.writers)
+    topics, follows = (
+        fit.explain(reader, writer, options.n, by=by).to_dict("records")
+        for by in ("topic", "follow")
+    )
+    score = sum(row["score"] for row in topics)
+    if options.json:
+        return print_json({"score": score, "topics": topics, "follows": follows})
+
+    leading = fit.topics(3).groupby("topic")["writer"].agg(_listed)
+    names = {topic: f"topic {topic} ({writers})" for topic, writers in leading.items()}
+    names |= {-1: "other topics, and those that do not recur", fit.num_topics: "popularity"}
+    pair = f"{printable(writer)} | {printable(reader)}"
+    print(f"{'p' if fit.ranking.plain else 'score'}({pair}) = {score:.4g}\n\nBy topic")
+    for row in topics:
+        through = f", through {_listed(row['follows'])}" if row["follows"] else ""
+        print(f"{row['share']:7.1%}  {names.get(row['topic'], 'an empty topic')}{through}")
+    print("\nBy follow")
+    for row in follows[:-1]:
+        print(f"{row['share']:7.1%}  {printable(row['follow'])}")
+    print(f"{follows[-1]['share']:7.1%}  other follows, and the prior")
+
+
+@command(
+    FIT,
+    argument("ids", metavar="ID", nargs="+", help="writers or readers of the fit"),
+    argument(
+        "--side", choices=("writers", "readers"), default="writers", help="(default: writers)"
+    ),
+    count(10, "matches for each id"),
+    OUTPUT,
+    JSON,
+)
+def similar(options: Namespace) -> None:
+    """List the writers, or readers, most like some others: id, rank, similar, similarity."""
+    require_output(options.output, "table", options.fit)
+    fit = load_graph_fit(options.fit)
+    ids = as_ids(options.ids, getattr(fit.graph, options.side))
+    print_table(fit.similar(ids, options.n, side=options.side), options)
+
+
+@command(
+    FIT,
+    argument("documents", metavar="DOCUMENTS", help="a table, a folder, or one text a line"),
+    OUTPUT,
+    JSON,
+    add_reading_options,
+    add_link_options,
+)
+def infer(options: Namespace) -> None:
+    """List the topics of new documents: id, topic, share."""
+    require_output(options.output, "table", options.fit, options.documents, options.links)
+    fit = load_document_fit(options.fit)
+    new = read_new_documents(fit, options.documents, **new_document_options(options))
+    print_table(fit.infer(new), options)
+
+
+def _listed(ids: Iterable[object]) -> str:
+    return ", ".join(map(printable, ids))

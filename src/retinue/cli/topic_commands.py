@@ -1,0 +1,127 @@
+"""The commands that show what a fit found."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from math import isnan
+
+import retinue
+from retinue.cli.flags import FIT, JSON, OUTPUT, argument, command, count, given
+from retinue.cli.printing import print_table, require_output, tell
+from retinue.cli.reading_flags import add_reading_options, read_test_edges
+from retinue.cli.saved_fits import as_ids, load_document_fit, load_graph_fit
+from retinue.messages import printable
+
+
+@command(
+    FIT,
+    count(10, "writers or words for each topic"),
+    argument(
+        "--by",
+        choices=("consensus", "lift", "probability"),
+        help="the ranking (default: consensus, which lists a celebrity only where they belong; "
+        "for documents, lift)",
+    ),
+    OUTPUT,
+    JSON,
+)
+def topics(options: Namespace) -> None:
+    """List the leading writers, or words, of each topic."""
+    require_output(options.output, "table", options.fit)
+    table = retinue.load(options.fit).topics(options.n, **given(options, "by"))
+    if options.output or options.json:
+        return print_table(table, options)
+    names = table.iloc[:, 2].map(printable).groupby(table["topic"]).agg(", ".join)
+    print("topic   size  stability  leading")
+    for row in table[table["rank"] == 1].itertuples():
+        stability = "-" if isnan(row.stability) else f"{row.stability:.2f}"
+        print(f"{row.topic:5}  {row.size:5.1%}  {stability:>9}  {names[row.topic]}")
+
+
+@command(
+    FIT,
+    argument("ids", metavar="ID", nargs="*", default=[], help="(default: all)"),
+    argument(
+        "--side",
+        choices=("readers", "writers", "documents", "words"),
+        help="(default: readers or documents)",
+    ),
+    argument(
+        "--interval",
+        type=float,
+        default=0.9,
+        metavar="X",
+        help="the posterior mass between low and high (default: 0.9)",
+    ),
+    OUTPUT,
+    JSON,
+)
+def memberships(options: Namespace) -> None:
+    """List each reader's topics (theta) or each topic's writers (phi), with intervals."""
+    require_output(options.output, "table", options.fit)
+    fit = retinue.load(options.fit)
+    if isinstance(fit, retinue.Fit):
+        side = options.side or "readers"
+        known = fit.graph.readers if side == "readers" else fit.graph.writers
+    else:
+        side = options.side or "documents"
+        known = fit.corpus.ids if side == "documents" else fit.corpus.vocabulary
+    table = fit.memberships(side, as_ids(options.ids, known), interval=options.interval)
+    print_table(table, options)
+
+
+@command(
+    FIT,
+    argument(
+        "--table",
+        choices=("statistics", "writers", "edges", "topics"),
+        default="statistics",
+        help="statistics of the two paths (the default), each writer's share, each edge's path, "
+        "or the topics with the popularity path's edges put back in",
+    ),
+    argument("--test", metavar="EDGES", help="held-out edges to add to the statistics"),
+    OUTPUT,
+    JSON,
+    add_reading_options,
+)
+def paths(options: Namespace) -> None:
+    """Show which follows a two-path fit owes to popularity."""
+    require_output(options.output, "table", options.fit, options.test)
+    fit = load_graph_fit(options.fit)
+    test = options.test and read_test_edges(fit.graph, options)
+    print_table(getattr(fit.paths(test), options.table)(), options)
+
+
+@command(
+    FIT,
+    count(10, "documents for each topic"),
+    argument(
+        "--any",
+        dest="members_first",
+        action="store_false",
+        help="rank by importance alone, even documents that belong to other topics",
+    ),
+    argument("--flow", action="store_true", help="list the flow of links instead"),
+    OUTPUT,
+    JSON,
+)
+def network(options: Namespace) -> None:
+    """List each topic's most important documents, or the flow of links between topics."""
+    require_output(options.output, "table", options.fit)
+    fit = load_document_fit(options.fit)
+    if options.flow:
+        print_table(fit.link_flow(), options)
+    else:
+        print_table(fit.important(options.n, members_first=options.members_first), options)
+
+
+@command(
+    FIT,
+    argument("folder", metavar="DIR", help="a folder, which is made if need be"),
+    count(100, "rows for each topic"),
+    argument("--interval", type=float, metavar="X", help="add intervals of this posterior mass"),
+)
+def export(options: Namespace) -> None:
+    """Write a fit's memberships and topics to a folder, as CSV files."""
+    written = retinue.load(options.fit).export(options.folder, options.n, interval=options.interval)
+    tell(f"Wrote {', '.join(map(str, written))}.")
