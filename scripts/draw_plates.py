@@ -12,7 +12,7 @@ import matplotlib as mpl
 FOLDER = Path(__file__).parent.parent / "docs" / "plates"
 RANDOM, OBSERVED = {}, {"observed": True}
 CONSTANT = {"fixed": True, "offset": (0, 2)}
-COMPUTED = {"alternate": True}
+COMPUTED = {"alternate": True, "plot_params": {"fc": "none"}}
 
 # A node is (symbol, x, y, style, its parents...), and a plate is (label, x, y, width, height).
 LDA = {
