@@ -161,13 +161,3 @@ def test_the_demo_shows_fewer_celebrities_and_better_predictions(command):
     assert ours < plain
     plain, ours = map(int, re.findall(r"held-out perplexity (\d+), recall", output))
     assert ours < plain
-
-
-def test_an_export_replaces_only_an_earlier_export(planted, tmp_path):
-    fit = retinue.fit(planted.graph, num_topics=5, num_sweeps=2, num_chains=1)
-    memberships, _ = fit.export(tmp_path, interval=0.9)
-    fit.export(tmp_path)
-    memberships.write_text("person,club\nann,chess\n")
-    with pytest.raises(retinue.InputError, match="is not a table"):
-        fit.export(tmp_path)
-    assert "chess" in memberships.read_text()

@@ -142,13 +142,12 @@ def test_a_full_disk_leaves_the_earlier_file(saved, tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
 
-    (tmp_path / "a.fit").write_bytes(b"earlier")
+    earlier = saved.read_bytes()[:100]
+    (tmp_path / "a.fit").write_bytes(earlier)
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(retinue.InputError, match="No space left"):
         retinue.load(saved).save(tmp_path / "a.fit")
-    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [
-        ("a.fit", b"earlier")
-    ]
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("a.fit", earlier)]
 
 
 ID = st.text(st.characters(categories=("L", "N", "P")), min_size=1, max_size=5)

@@ -3,11 +3,13 @@
 import csv
 import errno
 import io
+import json
 import os
 import stat
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -89,3 +91,32 @@ def test_links_permissions_and_pipes_survive(tmp_path):
     assert link.is_symlink()
     assert pipe.is_fifo()
     assert stat.S_IMODE(real.stat().st_mode) == 0o600
+
+
+@given(st.lists(st.none() | st.text(), min_size=1, max_size=5))
+@example(["@ann", "'@ann", "=1+1", None, "two\nlines"])
+def test_json_and_parquet_hold_ids_unchanged(names):
+    frame, text, packed = pd.DataFrame({"id": names}, dtype=object), io.StringIO(), io.BytesIO()
+    write_table(frame, text, format="json")
+    write_table(frame, packed, format="parquet")
+    assert [row["id"] for row in json.loads(text.getvalue())] == names
+    assert pl.read_parquet(packed.getvalue())["id"].to_list() == names
+
+
+@pytest.mark.parametrize("size", [0, 2, 3])
+def test_json_is_strict_however_many_parts_it_is_made_in(size, tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "_ROWS", 2)
+    write_table(pd.DataFrame({"x": [np.nan, 0.1, np.inf]})[:size], tmp_path / "out.json")
+    rows = json.loads((tmp_path / "out.json").read_text())
+    assert rows == [{"x": None}, {"x": 0.1}, {"x": None}][:size]
+
+
+def test_a_terminal_sees_ids_as_they_are_but_no_control_codes():
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    write_table(
+        pd.DataFrame({"id": ["@ann", "\x1b[2J", "a\nb\u202e", "東京"]}), shown := Terminal()
+    )
+    assert shown.getvalue() == "id\n@ann\n\\x1b[2J\na\\nb\\u202e\n東京\n"

@@ -1,13 +1,17 @@
 """Running jobs on several cores."""
 
+import math
 import os
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from threading import Event
 
+from retinue.machine.cgroups import cpu_quotas
+
 
 def available_cores() -> int:
-    """Return how many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many cores this process may use, given its affinity and any CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *map(math.ceil, cpu_quotas())])
 
 
 class Threads(ThreadPoolExecutor):
