@@ -48,7 +48,7 @@ class Gibbs(MCMCKernel):  # type: ignore[misc]
 
     def __init__(self, model: Model, data: Data) -> None:
         data = model.weigh(data)
-        self._sampler = Sampler(model, data, model.prior(data))
+        self._sampler = Sampler(model, data, model.checked_prior(data))
         self.model = partial(model.declare, data, self._sampler.prior)  # ArviZ looks for it
         example = self._start(np.zeros(2, np.uint32))
         self._shapes = jax.eval_shape(lambda: example)

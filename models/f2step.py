@@ -1,6 +1,13 @@
 """Two-step labelling with filtering, the baseline that Cha et al. 2013 take from Cha and Cho 2012.
 
-The 2013 paper gives only its name and its cut for popularity. This is a reconstruction.
+The 2013 paper gives only its name and its cut for popularity, so this is a reconstruction:
+
+1. During warm-up, fit LDA to the edges of ordinary writers alone.
+2. Then freeze those labels, and sample the popular writers' edges by Equation 7 on all counts.
+3. In phi, set n_kw to zero wherever w is popular and n_kw / f_w is below ``filter_share``.
+
+The declaration is LDA's, of which each step is a conditional. The two steps together are the
+posterior of no joint distribution, so the exact and the published rule run the same sampler.
 """
 
 from __future__ import annotations
@@ -19,22 +26,9 @@ from retinue.models.lda import CUSTOMARY, LDA
 from retinue.models.model import Clock, Update
 
 
-def moves(prior: Prior) -> Any:
-    """Step 1 resamples the edges of ordinary writers, and step 2 those of popular ones."""
-    return prior.popular == prior.step - 1
-
-
-def never(counts: Counts, prior: Prior, topics: Any) -> Any:
-    """Popular writers' edges wait outside the topics during step 1, and never go back."""
-    return 0 * topics
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class F2Step(LDA):
-    """LDA without the popular writers during warm-up; then their edges alone, with the rest frozen.
-
-    The declared model is LDA, of which each step is a conditional. The two steps together are the
-    posterior of no joint, so both rules run the same sampler.
+    """LDA that finds its topics without the popular writers, and then places them.
 
     Parameters
     ----------
@@ -42,19 +36,26 @@ class F2Step(LDA):
         A writer with more followers than this is popular.
     filter_share
         A popular writer is removed from each topic that holds less than this share of its edges.
+    alpha, beta
+        As for `LDA`, but never learned. By default 0.1 and 0.01.
     """
 
-    popular_cut: float = 100
-    filter_share: float = 0.05
+    # The conditional
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.fill_in(**CUSTOMARY)
-        require_number("popular_cut", self.popular_cut, 0, 2**31)
-        require_number("filter_share", self.filter_share, 0, 1)
+    @staticmethod
+    def moves(prior: Prior) -> Any:
+        """Resample the edges of ordinary writers in step 1, and of popular ones in step 2."""
+        return prior.popular == prior.step - 1
+
+    @staticmethod
+    def waiting_weight(counts: Counts, prior: Prior, topics: Any) -> Any:
+        """Return zero. Popular writers' edges start under an extra label, and never go back."""
+        return 0 * topics
 
     def factors(self) -> Factors:
-        return super().factors()._replace(path=never, moves=moves)
+        return super().factors()._replace(path=self.waiting_weight, moves=self.moves)
+
+    # The prior, and the change of step
 
     def prior(self, data: Data) -> Prior:
         popular = (data.followers > self.popular_cut).astype(float)
@@ -72,28 +73,34 @@ class F2Step(LDA):
     def learn(
         self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
+        """Go from step 1 to step 2 when warm-up ends."""
         return Update({"step": 1.0 + (clock.sweep >= clock.warmup)})
 
+    # The filter
+
     def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
-        """LDA's, with the filtered cells taken out of phi."""
         predictive = super().predictive(tables, prior)
-        cells, followers = predictive.phi.cells.copy(), tables.data.followers
-        counts = tables.writers
-        rare = counts.data < self.filter_share * followers[counts.indices]
+        cells, counts = predictive.phi.cells.copy(), tables.writers
+        rare = counts.data < self.filter_share * tables.data.followers[counts.indices]
         cells.data[rare & (prior.popular[counts.indices] == 1)] = 0
         cells.eliminate_zeros()
         return predictive._replace(phi=predictive.phi._replace(cells=cells))
 
-    @property
-    def name(self) -> str:
-        return "f2step" if type(self) is F2Step else super().name
+    # Settings
 
-    @property
-    def exact(self) -> bool:
-        return False
+    family = "f2step"
+    exact = False
+    departure = (
+        "No joint exists: each step is exact LDA given the other, and both rules run the same."
+    )
+    depends_on_warmup = True
+    popular_cut: float = 100
+    filter_share: float = 0.05
 
-    @property
-    def note(self) -> str:
-        return (
-            "No joint exists: each step is exact LDA given the other, and both rules run the same."
-        )
+    def defaults(self) -> dict[str, Any]:
+        return dict(CUSTOMARY)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("popular_cut", self.popular_cut, 0, 2**31)
+        require_number("filter_share", self.filter_share, 0, 1)

@@ -1,18 +1,28 @@
-"""LIMTM: PLSA in which a topic also picks documents by their importance in the link graph."""
+"""LIMTM: PLSA in which a topic also picks documents by their importance in the link graph.
+
+With gamma_zi the importance of document i in topic z, from a topical PageRank or HITS:
+
+    p(i, w) = sum_z pi_z m_zi beta_zw,      m_zi = xi gamma_zi + (1 - xi) phi_zi
+
+The updates are those of ``plsa.py``, with m in place of phi in the E step. For phi itself:
+
+    Equation 10:  phi_zi is proportional to  n_zi
+    true EM:      phi_zi is proportional to  n_zi (1 - xi) phi_zi / m_zi
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-from retinue.arrays import Vector
+from retinue.arrays import Matrix
 from retinue.errors import require_choice, require_number
 from retinue.models.plsa import FLOOR, PLSA, Parameters
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class LIMTM(PLSA):
-    """p(document | z) = xi gamma_zi + (1 - xi) phi_zi, where gamma is a topical ranking.
+    """A topic picks a document either by its words or by its rank among the links.
 
     Parameters
     ----------
@@ -22,9 +32,27 @@ class LIMTM(PLSA):
     rule
         ``"published"`` is the paper's Equation 10, under which links act as pseudo-counts. It can
         lower the likelihood. ``"exact"`` is true EM, under which phi cancels most of the links.
+    eta
+        As for `PLSA`.
     """
 
-    name: ClassVar[str] = "limtm"
+    # The declaration: PLSA's, with m in place of phi
+
+    def documents(self, phi: Any, gamma: Any) -> Any:
+        """Return m, the mixture of Equation 4."""
+        return self.xi * gamma + (1 - self.xi) * phi
+
+    # The update
+
+    def credit(self, old: Parameters, gamma: Any, documents: Matrix) -> Matrix:
+        """Equation 10 credits phi with every token, and true EM only with its own share."""
+        if self.rule == "published":
+            return documents
+        return documents * ((1 - self.xi) * old.phi / self.documents(old.phi, gamma)) + FLOOR
+
+    # Settings
+
+    family = "limtm"
     xi: float = 0.5
     rule: str = "published"
 
@@ -32,13 +60,3 @@ class LIMTM(PLSA):
         super().__post_init__()
         require_number("xi", self.xi, 0, 0.99)
         require_choice("rule", self.rule, "published", "exact")
-
-    def documents(self, phi: Any, gamma: Any) -> Any:
-        """The mixture of Equation 4."""
-        return self.xi * gamma + (1 - self.xi) * phi
-
-    def credit(self, old: Parameters, gamma: Any, documents: Vector) -> Vector:
-        """Equation 10 credits phi with every token, and true EM only with its own share."""
-        if self.rule == "published":
-            return documents
-        return documents * ((1 - self.xi) * old.phi / self.documents(old.phi, gamma)) + FLOOR

@@ -1,16 +1,28 @@
-"""What a model provides, and what it gets by default."""
+"""The base class of the models that are fitted by Gibbs sampling.
+
+The symbols are the same in every model's file:
+
+    r, w, k      a reader, a writer and a topic; there are J writers and K topics
+    N, N_r, f_w  the number of edges: in all, from reader r, and to writer w
+    n_rk, n_kw   the edges in topic k from reader r, and to writer w; n_k is all of its edges
+    theta, phi   each reader's shares of the topics, and each topic's shares of the writers
+
+A star stands for a sum, as in alpha_*. In a conditional, the counts leave out the edge that is
+being resampled.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from retinue.arrays import Vector
 from retinue.errors import InputError
 from retinue.models.core.conditional import Conditional, Factors, Prior, Values
+from retinue.models.core.configurable import Configurable
 from retinue.models.core.counts import Counts, CountTables, Data
 from retinue.models.core.dirichlet import cells_of, log_rising
 from retinue.models.core.predictive import Predictive, phi_from, theta_from
@@ -25,28 +37,45 @@ class Clock(NamedTuple):
 
 
 class Update(NamedTuple):
-    """New values for learned hyperparameters, and the change in the log joint if it is known."""
+    """The result of resampling a model's hyperparameters.
+
+    Attributes
+    ----------
+    values
+        The new values, by name.
+    log_joint_change
+        By how much they change the log joint. If it is None, the sampler works the log joint out
+        afresh, which is slower.
+    """
 
     values: Values
     log_joint_change: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Model(ABC):
-    """A generative story for edges, and the conditional that samples its labels.
+class Model(Configurable, ABC):
+    """A generative story for edges, and the conditional that samples their labels.
 
-    A model holds settings only, as dataclass fields. It must define `prior`, `declare` and
-    `conditional`; most start from `retinue.models.lda.LDA` and change a part of it.
+    A model is a frozen dataclass that holds settings and no data. It must define `declare`,
+    `conditional` and `prior`; the other methods have defaults. Most new models are easier to write
+    as a subclass of `LDA`.
+
+    Attributes
+    ----------
+    exact_note
+        The sentence that a fit shows if its sampler is exact.
+    departure
+        A sentence on how the paper's rule differs from the exact conditional, if it does.
+    depends_on_warmup
+        Whether `learn` reads ``clock.warmup``. A chain of such a model takes another course if
+        warm-up has another length, so it can only be resumed with the warm-up that it had.
     """
 
-    @property
-    def name(self) -> str:
-        """The name by which results refer to the model."""
-        return type(self).__name__
+    exact_note: ClassVar[str] = "The sampler is the exact conditional of the declared model."
+    departure: ClassVar[str] = ""
+    depends_on_warmup: ClassVar[bool] = False
 
-    @abstractmethod
-    def prior(self, data: Data) -> Prior:
-        """Return the model's constants, and the values at which learned ones start."""
+    # What every model defines
 
     @abstractmethod
     def declare(self, data: Data, prior: Prior) -> None:
@@ -60,33 +89,18 @@ class Model(ABC):
     def conditional(self) -> Conditional:
         """Return p(label | all other labels), up to a constant: `Factors` or any function.
 
-        The kernel is compiled once for each distinct result, so build it from functions at
-        module level and pass numbers through the prior.
+        The kernel is compiled once for each distinct result, so build it from static methods or
+        functions at module level, and pass numbers to them through the prior.
         """
 
-    @property
-    def exact(self) -> bool:
-        """Whether the conditional is meant to be that of the declared model."""
-        return True
+    @abstractmethod
+    def prior(self, data: Data) -> Prior:
+        """Return the model's constants, and the starting values of what it learns."""
 
-    @property
-    def note(self) -> str:
-        """One sentence on how the sampler relates to the declared model."""
-        return "The sampler is the exact conditional of the declared model."
-
-    @property
-    def has_path(self) -> bool:
-        """Whether there is one more label than there are topics."""
-        conditional = self.conditional()
-        return isinstance(conditional, Factors) and conditional.path is not None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The model's fields by name."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    # The course of a chain
 
     def weigh(self, data: Data) -> Data:
-        """Return the edges with the weights that they count by. Other methods receive these."""
+        """Give the edges weights, if they have any. All other methods receive the result."""
         return data
 
     def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
@@ -95,21 +109,23 @@ class Model(ABC):
 
     @property
     def learned(self) -> tuple[str, ...]:
-        """The names of the prior's values that `learn` changes."""
+        """The names of the values in the prior that `learn` changes."""
         return ()
 
     def learn(
         self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
-        """Resample hyperparameters given the labels, or return None. Runs before each sweep."""
+        """Resample the hyperparameters before a sweep, or return None to leave them as they are."""
         return None
 
     def settle(self, data: Data, prior: Prior, learned: Values) -> Prior:
-        """Put learned values into the prior, and refresh whatever is derived from them."""
+        """Return the prior with the learned values in it, and all that derives from them."""
         return prior.updated(learned)
 
+    # What follows from one draw of the labels
+
     def smoothing(self) -> Factors:
-        """Return the factors that turn counts into theta and phi."""
+        """Return the factors that turn counts into estimates of theta and phi."""
         conditional = self.conditional()
         if not isinstance(conditional, Factors):
             raise InputError(
@@ -119,12 +135,12 @@ class Model(ABC):
         return conditional
 
     def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
-        """Return what one draw predicts."""
+        """Return theta and phi given one draw's counts. Lists and memberships come from these."""
         factors = self.smoothing()
         return Predictive(theta_from(factors, tables, prior), phi_from(factors, tables, prior))
 
     def probability(self, counts: Counts, prior: Prior) -> Vector:
-        """Return sum_k theta_rk phi_kw for a few new edges, cheaply enough to trace each sweep."""
+        """Return sum_k theta_rk phi_kw for a few pairs. A chain traces it at every sweep."""
         factors = self.smoothing()
         theta = factors.reader(counts.reader, prior)
         return (theta * factors.phi(counts, prior)).sum(axis=-1) / theta.sum(axis=-1)
@@ -132,7 +148,8 @@ class Model(ABC):
     def log_joint(self, tables: CountTables, prior: Prior) -> float:
         """Return ln p(labels, edges, learned values), with theta and phi integrated out.
 
-        By default the parts of `smoothing`, at a count of zero, are taken as Dirichlet priors.
+        By default, theta and phi are taken to be Dirichlet. Their priors are the reader and writer
+        parts of `smoothing` at a count of zero.
         """
         factors = self.smoothing()
         theta = theta_from(factors, tables, prior)
@@ -144,3 +161,46 @@ class Model(ABC):
         for _, writers, counts in cells_of(tables.writers):
             total += log_rising(by_writer[writers], counts)
         return total
+
+    # What the rest of the package asks about a model
+
+    def checked_prior(self, data: Data) -> Prior:
+        """Return `prior`, or raise an error if a value has a shape that the kernel cannot use."""
+        prior = self.prior(data)
+        shapes: dict[str, dict[str, tuple[int, ...]]] = {
+            "topic": {"(topics,)": (data.num_topics,)},
+            "reader": {
+                "(readers,)": (data.num_readers,),
+                "(readers, topics)": (data.num_readers, data.num_topics),
+            },
+            "writer": {"(writers,)": (data.num_writers,)},
+            "edge": {"(edges,)": (data.num_edges,)},
+        }
+        for scope, allowed in shapes.items():
+            for name, value in getattr(prior, scope).items():
+                if np.shape(value) not in allowed.values():
+                    wanted = " or ".join(f"{axes} = {shape}" for axes, shape in allowed.items())
+                    raise InputError(
+                        f"The prior of {self.name} has the {scope} value {name!r} with shape "
+                        f"{np.shape(value)}, where it must have shape {wanted}. Only a reader "
+                        "value may vary with the topic as well."
+                    )
+        return prior
+
+    @property
+    def has_path(self) -> bool:
+        """Whether an edge can take the popularity path, a label beyond the topics."""
+        conditional = self.conditional()
+        return isinstance(conditional, Factors) and conditional.path is not None
+
+    @property
+    def exact(self) -> bool:
+        """Whether the conditional is meant to be that of the declared model."""
+        return not self.departure or getattr(self, "rule", None) == "exact"
+
+    @property
+    def note(self) -> str:
+        """One sentence on how the sampler relates to the declared model."""
+        if self.exact:
+            return self.exact_note
+        return self.departure or "The sampler is not the conditional of the declared model."

@@ -1,4 +1,4 @@
-"""The paper's names for the models."""
+"""The built-in models by their names in the paper. Importing this file loads none of them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,15 @@ NAMES = (
 
 
 def model_named(name: str, **settings: Any) -> Model:
-    """Return a built-in model, as in ``model_named("polya-w+wlda-r", rule="published")``."""
+    """Return a built-in model of graphs.
+
+    Parameters
+    ----------
+    name
+        The model's name, such as ``"lda"``, ``"2path-w"`` or ``"polya-w+wlda-r"``.
+    **settings
+        Fields of the model, such as ``rule="published"``.
+    """
     from retinue.models import f2step, hyperprior, lda, polya, simple, two_path, wlda
 
     if name not in NAMES:

@@ -1,14 +1,25 @@
-"""Probabilistic latent semantic analysis (Hofmann 1999), in its symmetric form."""
+"""Probabilistic latent semantic analysis (Hofmann 1999), in its symmetric form.
+
+With documents i, words w, topics z and word counts s_iw:
+
+    p(i, w) = sum_z pi_z phi_zi beta_zw,        L = sum_iw s_iw ln p(i, w)
+
+EM shares each count among the topics in proportion to pi_z phi_zi beta_zw, which gives the expected
+counts n_zi and n_zw. Then, each normalised:
+
+    pi_z = n_z,     phi_zi = n_zi,     beta_zw = n_zw + eta
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from retinue.arrays import Vector, columns_to_one
+from retinue.arrays import Matrix, Vector, columns_to_one
 from retinue.errors import require_number
+from retinue.models.core.configurable import Configurable
 from retinue.models.core.lazy import dist, jnp, numpyro
 
 if TYPE_CHECKING:
@@ -30,12 +41,12 @@ class Parameters(NamedTuple):
     """
 
     pi: Vector
-    phi: Vector
-    beta: Vector
+    phi: Matrix
+    beta: Matrix
 
 
-@dataclass(frozen=True, kw_only=True)
-class PLSA:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PLSA(Configurable):
     """A token picks a topic, and the topic picks both a document and a word.
 
     Parameters
@@ -44,11 +55,7 @@ class PLSA:
         The prior count of each word in a topic.
     """
 
-    name: ClassVar[str] = "plsa"
-    eta: float = 0.1
-
-    def __post_init__(self) -> None:
-        require_number("eta", self.eta)
+    # The declaration
 
     def declare(self, counts: sparse.csr_array, num_topics: int, gamma: Any = None) -> None:
         """Tell the generative story in NumPyro, with each token's topic summed out.
@@ -68,8 +75,10 @@ class PLSA:
         """Return p(document | z). PLSA has no use for the importance gamma."""
         return phi
 
-    def update(self, old: Parameters, gamma: Any, documents: Vector, words: Vector) -> Parameters:
-        """The M step, from the expected counts n_zi and n_zw."""
+    # The update
+
+    def update(self, old: Parameters, gamma: Any, documents: Matrix, words: Matrix) -> Parameters:
+        """Take the M step, from the expected counts n_zi (``documents``) and n_zw (``words``)."""
         documents = documents + FLOOR
         sizes = documents.sum(axis=0, dtype=float)
         return Parameters(
@@ -78,10 +87,18 @@ class PLSA:
             columns_to_one(words + self.eta),
         )
 
-    def credit(self, old: Parameters, gamma: Any, documents: Vector) -> Vector:
+    def credit(self, old: Parameters, gamma: Any, documents: Matrix) -> Matrix:
         """Return the part of n_zi that phi is fitted to."""
         return documents
 
-    def objective(self, log_likelihood: float, beta: Vector) -> float:
+    def objective(self, log_likelihood: float, beta: Matrix) -> float:
         """Return L + eta sum ln beta, which true EM never lowers while gamma is fixed."""
         return log_likelihood + self.eta * float(np.log(beta).sum(dtype=float))
+
+    # Settings
+
+    family = "plsa"
+    eta: float = 0.1
+
+    def __post_init__(self) -> None:
+        require_number("eta", self.eta)

@@ -1,4 +1,23 @@
-"""The simple model (Cha et al. 2013, section 4.1): a topic's writers, weighted by popularity."""
+"""The simple model (Cha et al. 2013, section 4.1): a topic's writers, weighted by popularity.
+
+    theta_r, phi_k  as in LDA,   pi_w = f_w / N
+    psi_kw = phi_kw pi_w / sum_v phi_kv pi_v
+    z ~ theta_r,  w ~ psi_z
+
+Equation 5 multiplies LDA's conditional by pi_w, which is the same for every topic and cancels. So
+the published sampler is LDA's, and only its scores differ.
+
+The exact model is not conjugate as it stands. Write phi_k as normalised variables
+g_kw ~ Gamma(beta, 1), and add one auxiliary variable for each topic:
+
+    u_k ~ Gamma(n_k, sum_w g_kw pi_w)
+
+Then g integrates out, and with h_kw = u_k pi_w / (1 + u_k pi_w):
+
+    p(z = k)  is proportional to  (n_rk + alpha_k) (n_kw + beta) h_kw / n_k
+
+A topic that is empty divides by beta sum_v h_kv in place of n_k.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +27,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector, count
+from retinue.arrays import Matrix, Vector, count
 from retinue.errors import InputError
 from retinue.models.core.conditional import Conditional, Factors, Prior, Values
 from retinue.models.core.counts import Counts, CountTables, Data
@@ -19,41 +38,20 @@ from retinue.models.lda import FIRST_LEARNING_SWEEP, LDA
 from retinue.models.model import Clock, Update
 
 
-def exact_conditional(counts: Counts, prior: Prior) -> Any:
-    """(n_rk + alpha_k) (n_kw + beta) h_kw / n_k, with h_kw = u_k pi_w / (1 + u_k pi_w).
-
-    An empty topic divides by beta sum_v h_kv in place of n_k.
-    """
-    h = prior.pi / (prior.pi + prior.inverse_u)
-    divisor = counts.topic + (counts.topic == 0) * prior.empty_divisor
-    return (counts.reader + prior.alpha) * (counts.writer + prior.beta) * (h / divisor)
-
-
-def published_score(n_kw: Any, prior: Prior) -> Any:
-    """(n_kw + beta) pi_w: Equation 5 changes the score, but pi_w cancels from the sampler."""
-    return (n_kw + prior.beta) * prior.pi
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Simple(LDA):
-    """w ~ psi_z, where psi_kw is phi_kw pi_w normalised over writers.
-
-    phi_k is written as normalised Gamma variables g_k. One auxiliary u_k for each topic then makes
-    g conjugate, so that it can be integrated out.
+    """LDA in which a topic's share of each writer is multiplied by the writer's popularity.
 
     Parameters
     ----------
     discount
-        Take pi_w proportional to f_w - d, with d = J1 / (J1 + 2 J2) for Jn writers of n followers,
-        in place of f_w.
+        Whether to take pi_w proportional to f_w - d in place of f_w. The discount is
+        d = J1 / (J1 + 2 J2), where J1 writers have one follower and J2 have two.
+    alpha, beta, rule
+        As for `LDA`.
     """
 
-    discount: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.discount, bool):
-            raise InputError(f"discount must be True or False, not {self.discount!r}.")
+    # The declaration
 
     def declare(self, data: Data, prior: Prior) -> None:
         theta, beta = self.declare_theta(data, prior), self.declare_learned("beta", prior)
@@ -62,15 +60,35 @@ class Simple(LDA):
         mass = g @ prior.pi
         psi = g * prior.pi / mass[:, None]
         label = self.declare_edges(data, prior, theta, psi)
-        # Nothing depends on these two, so they leave the law of everything else as it was. An empty
-        # topic draws one unseen writer, which the sampler sums out, so that it too has a u.
+        # Nothing depends on the next two sites, so they do not change the distribution of the rest.
+        # An empty topic draws one unseen writer, which the sampler sums out, so it has a u too.
         size, auxiliary = jnp.bincount(label, length=data.num_topics), {"is_auxiliary": True}
         unseen = jnp.where(size[:, None] == 0, psi, 1 / data.num_writers)
         numpyro.sample("unseen", dist.Categorical(unseen).to_event(1), infer=auxiliary)
         numpyro.sample("u", dist.Gamma(jnp.maximum(size, 1), mass).to_event(1), infer=auxiliary)
 
+    # The conditional
+
+    @staticmethod
+    def exact_conditional(counts: Counts, prior: Prior) -> Any:
+        """Return each topic's weight. As h joins writer and topic, it cannot be `Factors`."""
+        h = prior.pi / (prior.pi + prior.inverse_u)
+        divisor = counts.topic + (counts.topic == 0) * prior.empty_divisor
+        return (counts.reader + prior.alpha) * (counts.writer + prior.beta) * (h / divisor)
+
+    @staticmethod
+    def published_score(n_kw: Any, prior: Prior) -> Any:
+        """Return the writer's part of Equation 5, which is used for scores alone."""
+        return (n_kw + prior.beta) * prior.pi
+
     def conditional(self) -> Conditional:
-        return exact_conditional if self.exact else self.factors()
+        return self.exact_conditional if self.exact else self.factors()
+
+    def smoothing(self) -> Factors:
+        factors = self.factors()
+        return factors if self.exact else factors._replace(writer=self.published_score)
+
+    # The prior, and learning it
 
     def prior(self, data: Data) -> Prior:
         f = data.followers.astype(float)
@@ -83,7 +101,7 @@ class Simple(LDA):
             return prior
         u = np.full(data.num_topics, data.num_edges / data.num_topics / prior.beta)
         prior = prior.plus(topic={"u": u, "inverse_u": u, "empty_divisor": u})
-        return self.settle(data, prior, {})
+        return self.settle(data, prior, {})  # which works out the last two
 
     def settle(self, data: Data, prior: Prior, learned: Values) -> Prior:
         prior = prior.updated(learned)
@@ -100,44 +118,41 @@ class Simple(LDA):
     def learn(
         self, rng: np.random.Generator, tables: CountTables, prior: Prior, clock: Clock
     ) -> Update | None:
-        """Draw g and then u, and beta with g integrated out. Writers of equal pi share a draw."""
+        """Draw g and then u, and then beta with g integrated out, at every second sweep."""
         if not self.exact or clock.sweep % 2:
             return None
-        classes, n_k = _Classes.of(tables, prior), tables.topics
+        classes, n_k = _WriterClasses.of(tables, prior), tables.topics
         pi, size, cells = classes
         rate = 1 + np.outer(prior.u * (n_k > 0), pi)  # an empty topic's g is drawn from its prior
         mass = (rng.gamma(prior.beta * size + cells) / rate) @ pi
         values = {"u": rng.gamma(np.maximum(n_k, 1)) / np.maximum(mass, 1e-290)}
-        gain, learning = 0.0, clock.sweep >= FIRST_LEARNING_SWEEP
-        if learning and self.beta is None:
+        change, learning = 0.0, clock.sweep >= FIRST_LEARNING_SWEEP
+        if learning and "beta" in self.learned:
             histogram = tables.writer_histogram
             (opened,) = histogram.draw_tables(rng, np.array([prior.beta]))
             exposure = np.log1p(np.outer(values["u"], pi)).sum(axis=0) @ size
             beta = values["beta"] = rng.gamma(1 + opened + (n_k == 0).sum()) / (1 + exposure)
-            gain += histogram.number @ np.log(
-                (beta + histogram.height) / (prior.beta + histogram.height)
-            )
-            gain += prior.beta - beta  # its own Gamma(1, 1)
-        if learning and self.alpha is None:
-            values["alpha"], reader_gain = learn_prior(
+            ratio = (beta + histogram.height) / (prior.beta + histogram.height)
+            change += histogram.number @ np.log(ratio)
+            change += prior.beta - beta  # from its Gamma(1, 1) prior
+        if learning and "alpha" in self.learned:
+            values["alpha"], from_alpha = learn_prior(
                 rng, prior.alpha, tables.reader_histogram, tables.data.follows
             )
-            gain += reader_gain
-        gain += classes.terms_in_u(prior.updated(values)) - classes.terms_in_u(prior)
-        return Update(values, gain)
+            change += from_alpha
+        change += classes.terms_in_u(prior.updated(values)) - classes.terms_in_u(prior)
+        return Update(values, change)
+
+    # What follows from one draw of the labels
 
     def log_joint(self, tables: CountTables, prior: Prior) -> float:
-        """LDA's, with each topic's Dirichlet normaliser swapped for its terms in u."""
+        """Return LDA's log joint, with each topic's normaliser exchanged for its terms in u."""
         lda = LDA(alpha=self.alpha, beta=self.beta).log_joint(tables, prior)
         normalisers = log_rising(tables.data.num_writers * prior.beta, tables.topics)
-        return lda + normalisers + _Classes.of(tables, prior).terms_in_u(prior)
-
-    def smoothing(self) -> Factors:
-        factors = self.factors()
-        return factors if self.exact else factors._replace(writer=published_score)
+        return lda + normalisers + _WriterClasses.of(tables, prior).terms_in_u(prior)
 
     def predictive(self, tables: CountTables, prior: Prior) -> Predictive:
-        """psi_kw is proportional to (n_kw + beta) h_kw, or as published to (n_kw + beta) pi_w."""
+        """Take psi_kw proportional to (n_kw + beta) h_kw, or as published to (n_kw + beta) pi_w."""
         lda = LDA().predictive(tables, prior)
         if not self.exact:
             return super().predictive(tables, prior)._replace(phi_evidence=lda.phi)
@@ -151,41 +166,47 @@ class Simple(LDA):
     def probability(self, counts: Counts, prior: Prior) -> Vector:
         if not self.exact:
             return LDA().probability(counts, prior)
-        return exact_conditional(counts, prior).sum(-1) / (counts.reader + prior.alpha).sum(-1)
+        return self.exact_conditional(counts, prior).sum(-1) / (counts.reader + prior.alpha).sum(-1)
 
-    @property
-    def name(self) -> str:
-        return "simple" if type(self) is Simple else super().name
+    # Settings
 
-    @property
-    def exact(self) -> bool:
-        return self.rule == "exact"
+    family = "simple"
+    departure = (
+        "Popularity cancels from Equation 5: the sampler is LDA's and only the score differs."
+    )
+    discount: bool = False
 
-    @property
-    def note(self) -> str:
-        if self.exact:
-            return super().note
-        return (
-            "Popularity cancels from Equation 5: the sampler is LDA's and only the score differs."
-        )
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.discount, bool):
+            raise InputError(f"`discount` must be True or False, not {self.discount!r}.")
 
 
-def _h(u: Vector, pi: Vector) -> Vector:
+def _h(u: Vector, pi: Vector) -> Matrix:
+    """Return h, with a row for each entry of ``u`` and a column for each entry of ``pi``."""
     return pi / (pi + 1 / u[:, None])
 
 
-class _Classes(NamedTuple):
-    """The distinct values of pi, how many writers have each, and their edges in each topic."""
+class _WriterClasses(NamedTuple):
+    """Writers grouped by their pi. There are few groups, and sums over writers need no more.
+
+    Attributes
+    ----------
+    pi, size
+        The distinct values of pi, and how many writers have each.
+    cells
+        The edges of each class in each topic, of shape (topics, classes).
+    """
 
     pi: Vector
     size: Vector
-    cells: Vector
+    cells: Matrix
 
     @classmethod
-    def of(cls, tables: CountTables, prior: Prior) -> _Classes:
-        pi, size = np.unique(prior.pi, return_counts=True)
-        cell = tables.labels * np.int64(len(pi)) + np.searchsorted(pi, prior.pi)[tables.data.writer]
-        return cls(pi, size, count(cell, tables.data.num_topics * len(pi)).reshape(-1, len(pi)))
+    def of(cls, tables: CountTables, prior: Prior) -> _WriterClasses:
+        data, (pi, size) = tables.data, np.unique(prior.pi, return_counts=True)
+        cell = tables.labels * np.int64(len(pi)) + np.searchsorted(pi, prior.pi)[data.writer]
+        return cls(pi, size, count(cell, data.num_topics * len(pi)).reshape(-1, len(pi)))
 
     def terms_in_u(self, prior: Prior) -> float:
         """Return the part of the log joint that takes the place of the topics' normalisers."""

@@ -48,7 +48,7 @@ def _pagerank(data: Data, reverse: bool, damping: float = 0.85) -> Vector:
     if not (as_writer >= 0).any():
         raise InputError(
             "PageRank weights need readers who are also writers, and this graph has none. "
-            "Use the weights frequency, probability or pmi."
+            "Set `weights` to frequency, probability or pmi."
         )
     outside = as_writer < 0
     account = np.where(outside, data.num_writers + np.cumsum(outside) - 1, as_writer)

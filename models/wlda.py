@@ -1,9 +1,24 @@
-"""The weight models (Cha et al. 2013, sections 4.4 and 4.5), over LDA or a Polya-urn model."""
+"""The weight models (Cha et al. 2013, sections 4.4 and 4.5), over LDA or a Polya-urn model.
+
+Each edge counts by a weight rho, which is smaller for popular writers or for active readers:
+
+    w:  C2 / lg f_w  (Equation 15)      r:  C2 / lg N_r      wr:  C3 / lg(f_w N_r)  (Equation 18)
+
+The published rule (Equation 14) is the base model's conditional on the weighted counts.
+
+No story generates weighted edges. But raising each edge's probability to the power rho gives a
+proper joint distribution, and that is the exact model. With R(x) = Gamma(x + rho) / Gamma(x):
+
+    p(z = k)  is proportional to  R(n_rk + alpha_k) R(n_kw + beta) / R(n_k + J beta)
+
+The two rules agree where rho is 1. Over a Polya-urn model, its priors stand for alpha and beta.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +28,129 @@ from retinue.errors import InputError, require_choice, require_number
 from retinue.models.core.conditional import Conditional, Factors, Prior
 from retinue.models.core.counts import Counts, Data
 from retinue.models.core.lazy import numpyro
-from retinue.models.lda import LDA
+from retinue.models.lda import CUSTOMARY, LDA
 from retinue.models.model import Model
+from retinue.models.polya import Polya
 from retinue.models.weights import HEAVIEST, SCHEMES, edge_weights
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WLDA(Model):
+    """A model in which the edges of popular writers, or of active readers, count for less.
+
+    Parameters
+    ----------
+    base
+        The model whose edges are weighted, with its priors and its rule. Priors cannot be learned
+        from weighted counts, so alpha is 0.1 and beta 0.01 unless the base is given others.
+    side
+        Whose degree sets the weight: the writer's (``"w"``), the reader's (``"r"``) or both
+        (``"wr"``).
+    weights
+        ``"frequency"`` (the paper's), ``"probability"``, ``"pagerank"`` or ``"pmi"``. Or a weight
+        for each edge, above 0 and at most 4, in the order of ``graph.to_frame()``.
+    c2, c3
+        The constant of the weights by frequency, with one side and with both. By default 2.
+    """
+
+    # The declaration
+
+    def declare(self, data: Data, prior: Prior) -> None:
+        base = self.fixed_base
+        theta, phi = base.declare_theta(data, prior), base.declare_phi(data, prior)
+        with numpyro.handlers.scale(scale=prior.weight):
+            base.declare_edges(data, prior, theta, phi)
+
+    # The conditional
+
+    def conditional(self) -> Conditional:
+        factors = self.fixed_base.factors()
+        return Tempered(factors) if self.exact else factors
+
+    def smoothing(self) -> Factors:
+        return self.fixed_base.factors()
+
+    # The weights and the prior
+
+    def weigh(self, data: Data) -> Data:
+        if isinstance(self.weights, str):
+            constant = self.settings["c2"] or self.settings["c3"] or 1
+            return data.weighted(edge_weights(data, self.weights, self.side, constant))
+        if len(self.weights) != data.num_edges:
+            raise InputError(
+                f"There are {len(self.weights):,} weights for {data.num_edges:,} edges. "
+                "Give one for each row of graph.to_frame()."
+            )
+        return data.weighted(np.asarray(self.weights))
+
+    def prior(self, data: Data) -> Prior:
+        typical = np.sqrt(data.num_edges / data.num_topics) / 100  # see `Tempered`
+        prior = self.fixed_base.prior(data)
+        return prior.plus(shared={"typical": typical}, edge={"weight": data.weight})
+
+    @cached_property
+    def fixed_base(self) -> LDA:
+        """The base model, with the customary alpha and beta in place of learned ones."""
+        fixed: dict[str, Any] = {n: CUSTOMARY[n] for n in self.base.learned if n in CUSTOMARY}
+        return replace(self.base, **fixed)
+
+    # Settings
+
+    family = "wlda"
+    exact_note = "The sampler is exact for the joint whose edge terms are raised to their weights."
+    departure = (
+        "Equation 7 on weighted counts is a conditional of no joint unless every weight is 1."
+    )
+    base: LDA = field(default_factory=LDA)
+    side: str = "w"
+    weights: str | Sequence[float] | Vector = "frequency"
+    c2: float | None = None
+    c3: float | None = None
+
+    def defaults(self) -> dict[str, Any]:
+        by_frequency = isinstance(self.weights, str) and self.weights == "frequency"
+        return {"c3" if self.side == "wr" else "c2": 2.0} if by_frequency else {}
+
+    def __post_init__(self) -> None:
+        require_choice("side", self.side, "w", "r", "wr")
+        # The exact conditional is built from the base's three factors, and from nothing else.
+        plain = isinstance(self.base, LDA) and type(self.base).declare is LDA.declare
+        if not plain or self.base.has_path or self.base.conditional() != self.base.factors():
+            name = getattr(self.base, "name", self.base)
+            raise InputError(f"The edges of {name} cannot be weighted. Use lda or a polya model.")
+        if isinstance(self.weights, str):
+            require_choice("weights", self.weights, *SCHEMES)
+        else:
+            object.__setattr__(self, "weights", _checked(self.weights))
+        for name in ("c2", "c3"):
+            require_number(name, getattr(self, name), 1e-3, HEAVIEST * np.log(2))
+            if getattr(self, name) is not None and name not in self.defaults():
+                raise InputError(f"{self.name} with these weights has no `{name}`.")
+
+    @property
+    def rule(self) -> str:
+        """The base model's rule."""
+        return self.base.rule
+
+    @property
+    def name(self) -> str:
+        if type(self) is not WLDA or type(self.base) is LDA:
+            return super().name
+        return f"{self.base.name}+{super().name}"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The base model's settings and this model's own, in one dictionary."""
+        own, of_base = super().settings, self.fixed_base.settings
+        del own["base"]
+        if type(self) is WLDA and type(self.base) in (LDA, Polya):  # the name describes the base
+            return of_base | own
+        of_base = {f"base_{name}" if name in own else name: v for name, v in of_base.items()}
+        return {"base": self.base.name} | of_base | own
+
+
 class Tempered(NamedTuple):
-    """R(n_rk + alpha) R(n_kw + beta) / R(n_k + J beta), with R(x) = Gamma(x + rho) / Gamma(x)."""
+    """The exact conditional, built from the base model's factors."""
 
     factors: Factors
 
@@ -31,7 +162,7 @@ class Tempered(NamedTuple):
             rising(1 / self.factors.topic(counts.topic, prior), rho),
         )
         arrays = counts.topic.__array_namespace__()
-        # Dividing by the usual size of the power's base keeps the weights in single precision.
+        # `typical` is the same for every topic. It keeps the power within single precision's range.
         power = arrays.exp(rho * arrays.log(reader * writer / topic * prior.typical))
         return power * (reader_rest * writer_rest / topic_rest)
 
@@ -53,111 +184,11 @@ def rising(x: Any, rho: Any) -> tuple[Any, Any]:
     return m, steps * (1 + series * (1 + series * (1 / 2 + series * (1 / 6 + series / 24))))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class WLDA(Model):
-    """Each edge counts by a weight rho, which is smaller for popular writers or active readers.
-
-    No story generates weighted edges, but raising each edge's likelihood to the power rho gives a
-    proper joint, and that is the exact model. Priors are fixed, as learning needs whole counts.
-
-    Parameters
-    ----------
-    base
-        The model whose edges are weighted, with its priors and its rule.
-    side
-        ``"w"``, ``"r"`` or ``"wr"``: whose degree sets the weight.
-    weights
-        A scheme of `retinue.models.weights.edge_weights`, or a weight above 0 and at most 4 for
-        each edge, in the order of ``graph.to_frame()``.
-    c2, c3
-        The constant of the weights by frequency, with one side and with both: 2.
-    """
-
-    base: LDA = field(default_factory=LDA)
-    side: str = "w"
-    weights: str | Sequence[float] | Vector = "frequency"
-    c2: float | None = None
-    c3: float | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("side", self.side, "w", "r", "wr")
-        # Tempering uses the three parts of the factors and nothing else of the base.
-        plain = isinstance(self.base, LDA) and type(self.base).declare is LDA.declare
-        if not plain or self.base.has_path or self.base.conditional() != self.base.factors():
-            name = getattr(self.base, "name", self.base)
-            raise InputError(f"The edges of {name} cannot be weighted. Use lda or a polya model.")
-        object.__setattr__(self, "base", self.base.with_fixed_priors())
-        if isinstance(self.weights, str):
-            require_choice("weights", self.weights, *SCHEMES)
-        else:
-            object.__setattr__(self, "weights", _checked(self.weights))
-        by_frequency = isinstance(self.weights, str) and self.weights == "frequency"
-        for name, used in (("c2", self.side != "wr"), ("c3", self.side == "wr")):
-            require_number(name, getattr(self, name), 1e-3, HEAVIEST * np.log(2))
-            if getattr(self, name) is not None and not (used and by_frequency):
-                raise InputError(f"{self.name} with these weights has no {name}.")
-            if getattr(self, name) is None and used and by_frequency:
-                object.__setattr__(self, name, 2.0)
-
-    def declare(self, data: Data, prior: Prior) -> None:
-        theta, phi = self.base.declare_theta(data, prior), self.base.declare_phi(data, prior)
-        with numpyro.handlers.scale(scale=prior.weight):
-            self.base.declare_edges(data, prior, theta, phi)
-
-    def conditional(self) -> Conditional:
-        """As published, the base's rule on weighted counts (Equation 14)."""
-        return Tempered(self.base.factors()) if self.exact else self.base.factors()
-
-    def smoothing(self) -> Factors:
-        return self.base.factors()
-
-    def weigh(self, data: Data) -> Data:
-        if isinstance(self.weights, str):
-            return data.weighted(
-                edge_weights(data, self.weights, self.side, self.c2 or self.c3 or 1)
-            )
-        if len(self.weights) != data.num_edges:
-            raise InputError(
-                f"There are {len(self.weights):,} weights for {data.num_edges:,} edges. "
-                "Give one for each row of graph.to_frame()."
-            )
-        return data.weighted(np.asarray(self.weights))
-
-    def prior(self, data: Data) -> Prior:
-        typical = np.sqrt(data.num_edges / data.num_topics) / 100
-        return self.base.prior(data).plus(shared={"typical": typical}, edge={"weight": data.weight})
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        own = {name: value for name, value in super().settings.items() if name != "base"}
-        return {**self.base.settings, **own}
-
-    @property
-    def name(self) -> str:
-        return (
-            f"wlda-{self.side}" if self.base.name == "lda" else f"{self.base.name}+wlda-{self.side}"
-        )
-
-    @property
-    def exact(self) -> bool:
-        return self.base.rule == "exact"
-
-    @property
-    def note(self) -> str:
-        if self.exact:
-            return (
-                "The sampler is exact for the joint whose edge terms are raised to their weights."
-            )
-        return (
-            "Equation 7 on weighted counts is a conditional of no joint unless every weight is 1."
-        )
-
-
 def _checked(weights: Any) -> Vector:
     try:
         array = np.array(weights, float).ravel()
     except (TypeError, ValueError):
-        raise InputError(f"weights must be one of {', '.join(SCHEMES)}, or numbers.") from None
+        raise InputError(f"`weights` must be one of {', '.join(SCHEMES)}, or numbers.") from None
     (bad,) = np.nonzero(~((array > 0) & (array <= HEAVIEST)))
     if len(bad):
         raise InputError(

@@ -39,7 +39,7 @@ class Subject:
 
     def __init__(self, model: Model, data: Data, seed: int) -> None:
         self.model, self.seed, self.data = model, seed, model.weigh(data)
-        self.prior = model.prior(self.data)
+        self.prior = model.checked_prior(self.data)
         self.declared = Declared(model, self.data, self.prior)
         self.stepwise = isinstance(model, F2Step)
         self.num_labels = data.num_topics + model.has_path

@@ -15,6 +15,7 @@ from retinue.arrays import Vector, columns_to_one, distance, row_sums, rows_to_o
 from retinue.errors import require_choice, require_number
 from retinue.inference.em.surfer import Surfer
 from retinue.machine.threads import Threads
+from retinue.models.core.configurable import Configurable
 from retinue.models.plsa import PLSA, Parameters
 
 if TYPE_CHECKING:
@@ -25,8 +26,8 @@ _NOISE = 0.1  # of a clustered start: lets a document leave its cluster, and spl
 _RANK_TOLERANCE = 1e-4
 
 
-@dataclass(frozen=True, kw_only=True)
-class Search:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Search(Configurable):
     """How EM looks for a fit.
 
     Parameters
@@ -53,9 +54,9 @@ class Search:
     def __post_init__(self) -> None:
         require_choice("start", self.start, "spectral", "random")
         require_number("tolerance", self.tolerance, 0, 1)
-        if self.num_rankings is None:
-            usual = 5 if self.start == "spectral" else self.max_rounds
-            object.__setattr__(self, "num_rankings", usual)
+
+    def defaults(self) -> dict[str, Any]:
+        return {"num_rankings": 5 if self.start == "spectral" else self.max_rounds}
 
 
 class Restart(NamedTuple):
@@ -138,7 +139,7 @@ class EM:
         trace = list[tuple[float, float]]()
         while len(trace) < search.max_rounds and (not trace or trace[-1][1] >= search.tolerance):
             pause()
-            if self.surfer and len(trace) < (search.num_rankings or 0):
+            if self.surfer and len(trace) < search.settings["num_rankings"]:
                 # With no words to hold it, a document's own topics would only reinforce themselves.
                 known = np.where(self.lengths[:, None] > 0, theta, parameters.pi)
                 ranks = self.surfer.rank(self.links, known, scores, _RANK_TOLERANCE, pause=pause)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from retinue.arrays import Vector, distance, row_sums
 from retinue.errors import require_choice, require_number
+from retinue.models.core.configurable import Configurable
 
 
 class Ranks(NamedTuple):
@@ -31,7 +32,7 @@ class Ranks(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surfer:
+class Surfer(Configurable):
     """A random surfer who has a topic in mind.
 
     Parameters

@@ -12,10 +12,11 @@ _NONE: Values = {}
 
 
 class Prior(NamedTuple):
-    """A model's hyperparameters and constants, filed by what each varies with.
+    """A model's hyperparameters and constants, grouped by what each varies with.
 
-    Any of them reads as an attribute: ``prior.alpha``. A conditional receives the prior of one
-    edge, in which the reader's, the writer's and the edge's values are already picked out.
+    Each group is a dictionary, and any value can be read as an attribute: ``prior.alpha``. A
+    conditional receives the prior of one edge, in which the arrays over readers, writers and edges
+    have been replaced by that edge's own entries.
 
     Attributes
     ----------
@@ -81,18 +82,19 @@ class Factors(NamedTuple):
     Attributes
     ----------
     reader
-        May use the prior's shared, topic and reader values.
+        A function of n_rk and the prior. It may use the prior's shared, topic and reader values.
     writer
-        May use its shared, writer and edge values, and must not fall as the count grows.
+        A function of n_kw and the prior that does not fall as n_kw grows. It may use the shared,
+        writer and edge values.
     topic
-        May use its shared and topic values.
+        A function of n_k and the prior. It may use the shared and topic values.
     background
-        A function of the prior's shared, writer and edge values alone.
+        A function of the prior alone. It may use the shared, writer and edge values.
     path
-        The weight of the popularity path, from the counts on that path, the prior (less its
-        topic values), and the sum of the topics' weights.
+        A function that gives the weight of the popularity path. It receives the counts on that
+        path, the prior (without its topic values), and the sum of the topics' weights.
     moves
-        Whether the edge is resampled at all, from the prior (less its topic values).
+        A function of the prior (without its topic values) that says whether to resample the edge.
     """
 
     reader: Part

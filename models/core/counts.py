@@ -5,24 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Vector, count, pair_counts, regroup
-
-if TYPE_CHECKING:
-    from retinue.models.core.dirichlet import CountHistogram
+from retinue.models.core.dirichlet import CountHistogram
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
     """Edges as integer codes, sorted by reader, and the number of topics to find in them.
 
-    Each edge carries a *label*: a topic from 0 to ``num_topics - 1``, or ``num_topics`` itself
-    for the popularity path. An edge counts once, or by its ``weight`` if there is one.
-    ``as_writers`` returns each reader's code among the writers, or -1 if nobody follows them.
+    A sampler gives each edge a *label*: a topic from 0 to ``num_topics - 1``, or ``num_topics``
+    itself for the popularity path.
+
+    Attributes
+    ----------
+    reader, writer
+        The two ends of each edge.
+    as_writers
+        A function that returns each reader's code among the writers, or -1 if nobody follows them.
+    weight
+        What each edge adds to a count, if that is not 1.
+    unit
+        Every weight is a whole multiple of this.
     """
 
     reader: Vector
@@ -46,7 +54,7 @@ class Data:
 
     @property
     def num_edges(self) -> int:
-        """N."""
+        """N: the number of edges."""
         return len(self.reader)
 
     @cached_property
@@ -62,7 +70,7 @@ class Data:
 
     @cached_property
     def by_writer(self) -> Vector:
-        """The edges' numbers, sorted by writer."""
+        """The indices that sort the edges by writer."""
         numbers = np.arange(self.num_edges, dtype=np.int32)
         return regroup(numbers, self.writer, self.follows, self.num_writers).data
 
@@ -109,26 +117,22 @@ class CountTables:
 
     @cached_property
     def topics(self) -> Vector:
-        """n_k."""
+        """n_k: the edges in each topic."""
         return count(self.labels, self.data.num_topics + 1, self.data.weight)[:-1]
 
     @cached_property
     def reader_histogram(self) -> CountHistogram:
-        """What learning alpha needs of n_rk."""
-        from retinue.models.core.dirichlet import CountHistogram
-
+        """The histogram of n_rk in each topic, from which alpha is learned."""
         return CountHistogram.of(self.readers)
 
     @cached_property
     def writer_histogram(self) -> CountHistogram:
-        """What learning beta needs of n_kw."""
-        from retinue.models.core.dirichlet import CountHistogram
-
+        """The histogram of all n_kw together, from which beta is learned."""
         return CountHistogram.pooled(self.writers)
 
     @cached_property
     def on_path(self) -> Vector:
-        """The numbers of the edges on the popularity path."""
+        """The indices of the edges on the popularity path."""
         return np.flatnonzero(self.labels == self.data.num_topics)
 
     @cached_property

@@ -13,7 +13,8 @@ from retinue.arrays import Vector, starts
 from retinue.models.core.lazy import special
 
 _BLOCK = 2**18  # terms summed at a time, to keep the temporaries small
-_FEW = 2**15  # up to so many values, Python's own ln Gamma is done before SciPy's is imported
+# For up to this many values, Python's ln Gamma takes less time than importing SciPy's.
+_FEW = 2**15
 
 
 def log_gamma(values: Vector) -> Vector:
@@ -24,7 +25,11 @@ def log_gamma(values: Vector) -> Vector:
 
 
 def log_rising(prior: Any, counts: Any) -> float:
-    """Return the sum of ln Gamma(prior + n) - ln Gamma(prior), in which n = 0 adds nothing."""
+    """Return the sum of ln Gamma(prior + n) - ln Gamma(prior) over the counts n.
+
+    The log probability of a sequence of draws from Dirichlet(c) shares, with the shares integrated
+    out, is ``log_rising(c, counts) - log_rising(c.sum(), counts.sum())``.
+    """
     prior, counts = np.broadcast_arrays(np.atleast_1d(prior), counts)
     total = 0.0
     for start in range(0, len(counts), _BLOCK):
@@ -44,9 +49,10 @@ def cells_of(table: sparse.csr_array) -> Iterator[tuple[Vector, Vector, Vector]]
 
 
 class CountHistogram(NamedTuple):
-    """A table of whole counts, reduced to what its prior depends on.
+    """How many cells of a table of counts exceed 0, 1, 2 and so on, row by row.
 
-    Of the cells in row ``group[i]``, ``number[i]`` hold more than ``height[i]`` edges.
+    A Dirichlet prior depends on the table through nothing else. Entry i says that ``number[i]`` of
+    the cells in row ``group[i]`` have a count above ``height[i]``.
     """
 
     group: Vector
@@ -83,7 +89,11 @@ class CountHistogram(NamedTuple):
         return CountHistogram(group, np.arange(len(group)) - first[group], number)
 
     def draw_tables(self, rng: np.random.Generator, prior: Vector) -> Vector:
-        """Draw each row's sum of CRT(n, prior), the tables of a Chinese restaurant."""
+        """Draw each row's sum of CRT(n, c) over its cells, where c is the row's ``prior``.
+
+        CRT(n, c) is the number of tables that n customers open in a Chinese restaurant process: the
+        sum over j < n of Bernoulli(c / (c + j)).
+        """
         mass = prior[self.group]
         opened = rng.binomial(self.number, mass / (mass + self.height))
         return np.bincount(self.group, opened, len(prior))
@@ -98,7 +108,8 @@ def learn_prior(
 ) -> tuple[Vector, float]:
     """Take one exact Gibbs step for a Dirichlet prior whose entries are each Gamma(1, 1).
 
-    With c_* = copies * sum(c), and gammas by shape and rate::
+    Two auxiliary variables make the prior c conjugate (Teh et al. 2006). With
+    c_* = copies * sum(c), and each Gamma given by its shape and rate::
 
         l_k ~ sum over cells of CRT(n, c_k)
         q_i ~ Beta(c_*, n_i)
@@ -108,6 +119,8 @@ def learn_prior(
     ----------
     prior
         The present c: one entry for each row of ``histogram``.
+    histogram
+        The counts that were drawn under this prior, with a row for each entry of c.
     sizes
         n_i: how many edges were drawn from each of the distributions that share this prior.
     copies
@@ -115,7 +128,10 @@ def learn_prior(
 
     Returns
     -------
-    The new c, and by how much it changes the log joint.
+    prior
+        The new c.
+    log_joint_change
+        By how much the new c changes the log joint.
     """
     sizes = sizes[sizes > 0]
     total = copies * prior.sum()

@@ -1,6 +1,8 @@
 """NumPyro, JAX and SciPy's special functions under their usual names, imported on first use.
 
 A saved fit needs its model's arithmetic but not its declaration, and so opens without JAX.
+``lazy_loader.load`` does not serve here: it imports all of JAX to find ``jax.numpy``, and it puts
+stand-ins in ``sys.modules``, which other libraries would then take for JAX being in use.
 """
 
 from importlib import import_module

@@ -7,18 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector
+from retinue.arrays import Matrix, Vector
 from retinue.errors import InputError
 from retinue.models.core.conditional import Factors, Prior
 from retinue.models.core.counts import CountTables
 
 
 class Table(NamedTuple):
-    """The matrix ``cells + left @ right``: sparse counts, and smoothing of low rank."""
+    """A large matrix, stored as ``cells + left @ right``.
+
+    ``cells`` holds the counts, most of which are zero. The product holds the prior, which fills
+    every entry but has only a few terms: ``left`` has few columns, and ``right`` few rows.
+    """
 
     cells: sparse.csr_array
-    left: Vector
-    right: Vector | sparse.csr_array
+    left: Matrix
+    right: Matrix | sparse.csr_array
 
     def row_sums(self) -> Vector:
         """Return the sum of each row."""
@@ -51,13 +55,13 @@ class Table(NamedTuple):
             values += self.left[rows, term] * self.right[term, columns]
         return values
 
-    def rows(self, rows: Vector | slice) -> Vector:
+    def rows(self, rows: Vector | slice) -> Matrix:
         """Return some rows, dense."""
         return self.cells[rows].toarray() + self.left[rows] @ self.right
 
 
 class Predictive(NamedTuple):
-    """One draw's distributions, as pseudo-counts: a row is normalised by its sum.
+    """What one draw predicts. Its tables hold counts plus priors; divide a row by its sum.
 
     p(w | r) = (1 - path_share_r) sum_k theta_rk phi_kw + path_share_r path_w
 
@@ -68,9 +72,10 @@ class Predictive(NamedTuple):
     phi
         Shape (topics, writers).
     path, path_share
-        The popularity path's row of phi, and each reader's chance of taking it.
+        The popularity path's row of phi, and each reader's probability of taking it.
     phi_evidence
-        The pseudo-counts that say how certain each entry of phi is, if phi's own do not.
+        The table from which the intervals of phi are worked out, if phi's own entries have been
+        reweighted and so are no longer counts.
     """
 
     theta: Table
@@ -99,7 +104,7 @@ class Predictive(NamedTuple):
         )
 
 
-def as_table(matrix: Vector) -> Table:
+def as_table(matrix: Matrix) -> Table:
     """Return a dense matrix as a `Table` with no smoothing."""
     rows, columns = matrix.shape
     return Table(sparse.csr_array(matrix), np.zeros((rows, 1)), np.zeros((1, columns)))
@@ -141,7 +146,8 @@ def phi_from(factors: Factors, tables: CountTables, prior: Prior) -> Table:
         terms.append((1 / factors.topic(tables.topics, prior), factors.background(prior)))
     left = np.stack([by_topic for by_topic, _ in terms], axis=1)
     right = np.stack([np.broadcast_to(by_writer, num_writers) for _, by_writer in terms])
-    # Rows of a fixed sum stay the same from draw to draw when only their strength is learned.
+    # With each of its rows scaled to sum to one, `right` is the same in every draw even if beta is
+    # learned, which keeps the mean of many draws small.
     strength = right.sum(axis=1)
     return Table(cells, left * strength, right / np.where(strength > 0, strength, 1)[:, None])
 

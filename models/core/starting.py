@@ -9,27 +9,28 @@ from retinue.models.core.counts import Data
 
 
 def clustered_labels(rng: np.random.Generator, data: Data) -> Vector:
-    """Group the readers by a random min-hash of their follows, and deal the groups to the topics.
+    """Return labels that put readers with a writer in common in the same topic.
 
     Counts are then sparse from the first sweep, and a chain settles in far fewer sweeps than from
-    uniform labels. Each chain draws groups of its own.
+    uniform labels. The groups are random, so each chain starts somewhere else.
     """
     num_topics, follows = data.num_topics, data.follows[data.follows > 0]
 
-    # Writers race, and a reader joins the first of theirs to finish. The fastest have about as
-    # many followers as would fill a topic: fewer make small groups, and a celebrity says nothing.
+    # A min-hash: each writer draws a random time, and a reader joins the group of their earliest
+    # writer. Times are shortest for writers with about enough followers to fill a topic, since
+    # rarer writers make tiny groups and following a celebrity says little.
     ideal = max(2 * len(follows) / num_topics, 4)
     ratio = np.maximum(data.followers, 1, dtype=np.float32) / np.float32(ideal)
     times = rng.standard_exponential(data.num_writers, np.float32) * np.maximum(ratio, 1 / ratio)
     winning = np.minimum.reduceat(times[data.writer], starts(follows)[:-1])
     group = np.unique(winning, return_inverse=True)[1]
 
-    # Dealing the largest groups first, there and back, fills the topics about equally.
+    # Groups go to the topics by falling size, in the order 1..K, K..1, which evens out the topics.
     turn = np.argsort(np.argsort(-np.bincount(group, follows), kind="stable"))
     topics = rng.permutation(num_topics).astype(data.label_type)
     if len(turn) >= num_topics:
         return np.r_[topics, topics[::-1]][turn[group] % (2 * num_topics)].repeat(follows)
-    # With topics to spare, a group's edges are scattered over all those that it is dealt.
+    # With fewer groups than topics, each group gets several, and scatters its edges over them.
     first = turn[group].astype(np.int32).repeat(follows)
     dealt = -((first - num_topics) // len(turn))
     return topics[first + len(turn) * rng.integers(dealt, dtype=np.int32)]

@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 import retinue
-from retinue.models.core.conditional import Factors
 from retinue.models.core.counts import Counts
 from retinue.models.core.dirichlet import CountHistogram, learn_prior
 from retinue.models.hyperprior import Hyperprior
-from retinue.models.lda import LDA, reader_part, topic_part, writer_part
+from retinue.models.lda import LDA
 from retinue.models.model import Model, Update
 from retinue.models.paths import path_weight, urn_odds
 from retinue.models.polya import Polya
-from retinue.models.simple import Simple, exact_conditional
+from retinue.models.simple import Simple
 from retinue.models.two_path import TwoPath
 from retinue.models.wlda import WLDA
 
@@ -48,13 +47,13 @@ def own_edge_in_degree(counts, prior, topics):
 
 
 def no_empty_topic(counts, prior):
-    return exact_conditional(counts, prior.updated({"empty_divisor": 1.0}))
+    return Simple.exact_conditional(counts, prior.updated({"empty_divisor": 1.0}))
 
 
 WRONG_DENOMINATOR = with_parts(LDA, topic=lambda n, prior: 1 / (n + prior.beta))()
 CONDITIONALS = {
     "a wrong denominator": WRONG_DENOMINATOR,
-    "a dropped prior": with_parts(Polya, reader=reader_part)(side="r"),
+    "a dropped prior": with_parts(Polya, reader=LDA.reader_part)(side="r"),
     "a mean in place of each alpha": with_parts(LDA, reader=lambda n, p: n + p.alpha.mean())(),
     "a beta off by a thousandth": with_parts(LDA, writer=lambda n, p: n + 1.001 * p.beta)(),
     "swapped paths": with_parts(TwoPath, path=swapped_paths)(side="r", path_share=0.3),
@@ -93,7 +92,7 @@ class ForgetfulKernel:
     def sweep(self, key, labels, prior):
         for edge, uniform in enumerate(np.random.default_rng(key).random(len(labels))):
             counts = (np.bincount(labels[group[edge]], minlength=2) for group in self.groups)
-            weights = Factors(reader_part, writer_part, topic_part)(Counts(*counts), prior)
+            weights = LDA().factors()(Counts(*counts), prior)
             labels[edge] = uniform * weights.sum() > weights[0]
         return labels, 0.0
 

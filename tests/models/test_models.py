@@ -130,7 +130,9 @@ def test_your_own_weights_are_used_and_saved(split, tmp_path):
 @pytest.fixture(scope="module")
 def two_path(planted):
     share = float(np.mean(planted.edge_topic < 0))
-    return retinue.fit(planted.graph, "2path-w", path_share=share, num_topics=5)
+    # An edge's popularity is its share of the draws on the path, which 20 draws leave noisy.
+    long = {"num_sweeps": 300, "num_draws": 25}
+    return retinue.fit(planted.graph, "2path-w", path_share=share, num_topics=5, **long)
 
 
 def test_two_path_finds_the_edges_owed_to_popularity(planted, two_path):
@@ -185,7 +187,7 @@ def test_the_statistics_of_the_paths(planted):
         ({"alpha": 0}, "`alpha` must be"),
         ({"alpha": float("nan")}, "`alpha` must be"),
         ({"alpha": [1, 2], "num_topics": 3}, "2 entries for 3 topics"),
-        ({"beta": 0.1}, "has no beta"),
+        ({"beta": 0.1}, "has no `beta`"),
         ({"rule": "other"}, "`rule` must be"),
         ({"c1": 2}, "no setting c1"),
         ({"model": "2path-w", "c1": 2, "path_share": 0.1}, "not both"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, TypeVar
 
 from retinue.errors import InputError, require_count, require_number
@@ -41,7 +41,7 @@ def complete(model: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     linked = [LIMTM, Surfer, Search]
     parts: dict[str, list[Any]] = {"plsa": [PLSA, Search], "lda": []}
     for kind in parts.get(model, linked):
-        settings |= asdict(part(kind, given))
+        settings |= part(kind, given).settings
     if model == "plsa":
         del settings["num_rankings"]
     if model == "link-prior":

@@ -11,14 +11,13 @@ import numpy as np
 
 from retinue.arrays import Vector
 from retinue.data.graph import Graph
-from retinue.errors import InputError
 from retinue.inference.draws import Chain, Draw, Schedule
 from retinue.io.archive import Arrays, inside, under
 from retinue.models.core.conditional import Prior
 from retinue.models.core.counts import CountTables, Data
 from retinue.models.core.predictive import Predictive
 from retinue.models.model import Model
-from retinue.models.names import NAMES, model_named
+from retinue.models.restoring import model_from_saved, saved_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class Problem:
     @cached_property
     def prior(self) -> Prior:
         """The model's constants, and the starting values of what it learns."""
-        return self.model.prior(self.data)
+        return self.model.checked_prior(self.data)
 
     def prior_of(self, draw: Draw) -> Prior:
         """Return the prior with a draw's learned values."""
@@ -119,7 +118,7 @@ class Run:
         arrays |= inside("graph", self.problem.graph.to_arrays())
         chains, chain_arrays = pack_chains(self.chains)
         header = {
-            "model": model.name,
+            "model": saved_name(model),
             "settings": {name: v for name, v in model.settings.items() if name not in large},
             "num_topics": self.problem.num_topics,
             "seed": self.seed,
@@ -138,7 +137,7 @@ class Run:
         graph = Graph.from_arrays(under("graph", arrays))
         settings = {**header["settings"], **under("settings", arrays)}
         problem = Problem(
-            graph, _model(header["model"], settings, model), int(header["num_topics"])
+            graph, model_from_saved(header["model"], settings, model), int(header["num_topics"])
         )
         chains = unpack_chains(problem, header["chains"], arrays)
         chosen = {name: header[name] for name in ("shards", "device", "search") if name in header}
@@ -180,17 +179,3 @@ def unpack_chains(problem: Problem, sweeps: list[Any], arrays: Arrays) -> tuple[
     return tuple(
         own and chain(under(f"chain{index}", arrays), own) for index, own in enumerate(sweeps)
     )
-
-
-def _model(name: str, settings: dict[str, Any], own: type[Model] | Model | None) -> Model:
-    if name in NAMES:
-        return model_named(name, **{key: v for key, v in settings.items() if key != "side"})
-    if own is None:
-        raise InputError(
-            f"This fit is of {name}, which is not a built-in model, and a fit file holds no code. "
-            f"Open it in Python with retinue.load(path, model={name})."
-        )
-    model = (own if isinstance(own, type) else type(own))(**settings)
-    if model.name != name:
-        raise InputError(f"This fit is of {name}, not of {model.name}.")
-    return model
