@@ -61,7 +61,7 @@ def test_a_table_replaces_itself_until_it_is_edited(line, name, command, tmp_pat
     output.write_bytes(edited)
     status, _, said = command(*line, "-o", output)
     assert (status, output.read_bytes()) == (2, edited)
-    assert f"{name} exists and is not a table that retinue" in said
+    assert f"{name} exists and is not a table as retinue wrote it" in said
 
 
 @pytest.mark.parametrize("header", ["reader,writer", "id,topic,joined", "id,topic,share"])

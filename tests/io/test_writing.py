@@ -72,7 +72,7 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path, failu
 
 
 def test_an_unwritable_path_gets_a_message(tmp_path):
-    for path in (tmp_path, tmp_path / "missing" / "out"):
+    for path in (tmp_path, tmp_path / "missing" / "out", "~nobody-at-all/out"):
         with pytest.raises(InputError, match="Cannot write"), atomic_write(path, "table"):
             pytest.fail("the file must not open")
 

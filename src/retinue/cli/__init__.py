@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
+import sys
 import warnings
 from collections.abc import Sequence
 
@@ -35,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # and again at exit, would take a fifth of a small command's time.
         gc.set_threshold(500_000)
         atexit.register(gc.freeze)
+    sys.stderr = sys.stderr or io.StringIO()  # if it was closed, `print` would use standard output
     try:
         with checked_output(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")

@@ -105,7 +105,7 @@ def fit(options: Namespace) -> None:
     checkpoint = None if is_stream(output) else f"{output}.checkpoint"
     for path in (output, checkpoint):
         require_output(path, "fit", options.file, options.links)
-    keywords = given(options, "progress", "discount") | {"checkpoint": checkpoint}
+    keywords = given(options, "progress", "discount")
     for settings in (RUN, PRIORS, DOCUMENT_SETTINGS):
         keywords |= settings.given(options)
     if options.resume:
@@ -118,7 +118,7 @@ def fit(options: Namespace) -> None:
 
     source = read_input(options, options.model in DOCUMENT_MODELS, low_memory=cluster is not None)
     tell(source.reading if isinstance(source, retinue.Graph) else source.describe())
-    result = retinue.fit(source, cluster=cluster, **keywords)
+    result = retinue.fit(source, cluster=cluster, checkpoint=checkpoint, **keywords)
     if cluster is None or cluster.leads:
         result.save(output)
         tell(f"{result}\nSaved to {output}.")

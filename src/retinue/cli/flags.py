@@ -82,7 +82,11 @@ def count(default: int, what: str) -> Declaration:
 FIT = argument("fit", metavar="FIT", help="a file that `retinue fit` saved")
 JSON = argument("--json", action="store_true", help="print JSON")
 OUTPUT = argument(
-    "-o", "--output", metavar="FILE", help="write the table to a .csv, .json or .parquet file"
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=lambda name: None if name == "-" else name,  # standard output, which is the default
+    help="write the table to a .csv, .json or .parquet file",
 )
 PROGRESS = argument(
     "--progress", action=BooleanOptionalAction, help="show a bar (default: in a terminal)"

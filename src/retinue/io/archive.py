@@ -8,7 +8,6 @@ import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from numpy.lib import format as npy
 from retinue.arrays import AnyArray
 from retinue.errors import InputError
 from retinue.io.atomic import FilePath as FilePath
-from retinue.io.atomic import atomic_write
+from retinue.io.atomic import as_path, atomic_write
 from retinue.machine.spill import release
 
 VERSION = 1
@@ -45,7 +44,7 @@ def read_archive(path: FilePath) -> Iterator[tuple[dict[str, Any], Arrays]]:
     No size that the file claims is believed until it is checked against the file's own.
     """
     try:
-        file = Path(path).expanduser().open("rb")
+        file = as_path(path).open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:
@@ -108,7 +107,7 @@ def remove_checkpoint(checkpoint: FilePath, fit: FilePath) -> bool:
     """Delete a checkpoint if the saved ``fit`` is the same run, finished. Return whether it was."""
     try:
         if same := _run_in(checkpoint) == _run_in(fit):
-            Path(checkpoint).expanduser().unlink()
+            as_path(checkpoint).unlink()
     except (OSError, KeyError, ValueError, zipfile.BadZipFile):  # one of them holds no whole run
         return False
     return same
@@ -116,7 +115,7 @@ def remove_checkpoint(checkpoint: FilePath, fit: FilePath) -> bool:
 
 def _run_in(path: FilePath) -> list[Any]:
     """Return what tells one run of a sampler from another, however far each has got."""
-    with zipfile.ZipFile(Path(path).expanduser()) as archive:
+    with zipfile.ZipFile(as_path(path)) as archive:
         header = _read_header(archive)
         # A sampled fit of documents keeps its run under the name "gibbs".
         checksums = {entry.filename.removeprefix("gibbs/"): entry.CRC for entry in archive.filelist}

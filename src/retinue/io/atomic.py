@@ -30,12 +30,17 @@ Kind = Literal["fit", "table", "report", "plot"]  # a checkpoint is a fit
 _FIT_START = re.compile(rb"PK\x03\x04.{26}fit\.json", re.DOTALL)
 
 
+def as_path(path: FilePath) -> Path:
+    """Return a path with a leading ``~`` expanded, if it names a known home folder."""
+    return Path(os.path.expanduser(path))
+
+
 def require_replaceable(path: FilePath, kind: Kind) -> None:
     """Refuse a path where writing would fail, or would destroy anything but an earlier output.
 
     `atomic_write` checks this itself. Call it before long work, to refuse before that is done.
     """
-    target = Path(path).expanduser()
+    target = as_path(path)
     with write_errors(path):
         if target.is_dir() or os.path.basename(path) == "":
             raise InputError(f"Cannot write {os.fspath(path)!r}: it is a folder. Name a file.")
@@ -47,7 +52,7 @@ def require_replaceable(path: FilePath, kind: Kind) -> None:
         except FileNotFoundError:
             return
         if not (target.is_file() and _is_empty_or_ours(target, kind)):
-            ours = "a retinue fit" if kind == "fit" else f"a {kind} that retinue recorded writing"
+            ours = "a retinue fit" if kind == "fit" else f"a {kind} as retinue wrote it"
             raise InputError(
                 f"{path} exists and is not {ours}, so it was left alone. "
                 "Choose another name, or remove the file."
@@ -62,7 +67,7 @@ def atomic_write(path: FilePath, kind: Kind) -> Iterator[BinaryIO]:
     A failure to write raises `InputError`, and so does a file that may not be replaced.
     """
     require_replaceable(path, kind)
-    target = Path(path).expanduser()
+    target = as_path(path)
     with write_errors(path):
         if is_stream(target):
             with target.open("wb") as stream:

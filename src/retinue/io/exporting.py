@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.errors import InputError
-from retinue.io.atomic import FilePath, atomic_write
+from retinue.io.atomic import FilePath, as_path, atomic_write
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +18,7 @@ def write_tables(folder: FilePath, tables: Mapping[str, pd.DataFrame]) -> list[P
     """Write each table as ``NAME.csv``, replacing no earlier file until all are written."""
     from retinue.io.writing import write_table
 
-    folder = Path(folder).expanduser()
+    folder = as_path(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
