@@ -19,6 +19,14 @@ class InputError(ValueError):
     A message writes a Python keyword in backticks, alone or with a value, and the command line
     shows the flag instead: ``num_chains`` becomes ``--chains``, and ``header=False`` becomes
     ``--no-header``. Warnings are written the same way.
+
+    Examples
+    --------
+    >>> try:
+    ...     retinue.fit([("ann", "bob")], num_topics=0)
+    ... except retinue.InputError as error:
+    ...     print(error)
+    `num_topics` must be a whole number from 1 to 50,000, not 0.
     """
 
 
