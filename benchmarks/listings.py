@@ -17,8 +17,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import retinue
 from retinue.data.examples import debian_sections
 from retinue.fitting.defaults import usual_settings
+from retinue.posterior.sampled import followed
 from retinue.predict.listing import RANKINGS
-from retinue.predict.recommending import followed
 from retinue.predict.topic_scores import coherence
 
 TOP = 10

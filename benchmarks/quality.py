@@ -23,9 +23,10 @@ from threadpoolctl import threadpool_limits
 import retinue
 from retinue.fitting.tuning import LIST_LENGTH, climb, validation
 from retinue.machine.memory import available_memory
+from retinue.posterior.sampled import followed
 from retinue.predict.blocks import leading, merge
 from retinue.predict.evaluation import HeldOut, perplexity, probabilities
-from retinue.predict.recommending import Exclusions, followed
+from retinue.predict.recommending import Exclusions
 
 MOST_FACTORS = 1024  # of ALS, and topics of tomotopy
 
@@ -170,7 +171,11 @@ def run_retinue(name, train, readers, options):
         fit = retinue.fit(
             train, num_topics="auto", budget=options.budget, seed=options.seed, cores=options.cores
         )
-    best = list(fit.scorer.best(readers, LIST_LENGTH, fit.exclusions.table(), cores=options.cores))
+    best = list(
+        fit.recommender.scorer.best(
+            readers, LIST_LENGTH, fit.exclusions.table(), cores=options.cores
+        )
+    )
     if options.save:
         fit.save(options.save)
     return best, fit.run.search["chosen"] | fit.ranking._asdict(), len(fit.trials), marks[0]
@@ -199,7 +204,7 @@ def perplexities(train, test, options):
     pairs = held_out.reader, held_out.writer
     for model in ("polya-w", "lda"):
         fit = retinue.fit(train, model, **run)
-        value = perplexity(probabilities(fit, *pairs))
+        value = perplexity(probabilities(fit.posterior, *pairs))
         yield {"method": f"retinue {model}", "topics": fit.num_topics, "perplexity": value}
     theta, phi = tomotopy_tables(train, options.cores, fit.num_topics)
     value = perplexity(np.einsum("ek,ke->e", theta[pairs[0]], phi[:, pairs[1]]))

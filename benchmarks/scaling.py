@@ -24,6 +24,7 @@ import psutil
 
 import retinue
 from retinue.io.writing import write_table
+from retinue.posterior.sampled import Sampled
 from retinue.predict.evaluation import HeldOut, perplexity, probabilities
 
 COLUMNS = {
@@ -102,8 +103,8 @@ def compare_chains(train, test, run, shards):
     pairs = HeldOut.of(train, test)[:2]
     for number in (1, shards):
         whole = retinue.fit(train, **run, shards=number).run
-        singles = (retinue.Fit(replace(whole, chains=(chain,))) for chain in whole.chains)
-        scores = np.array([perplexity(probabilities(fit, *pairs)) for fit in singles])
+        singles = (retinue.Fit(Sampled(replace(whole, chains=(chain,)))) for chain in whole.chains)
+        scores = np.array([perplexity(probabilities(fit.posterior, *pairs)) for fit in singles])
         error = scores.std(ddof=1) / np.sqrt(len(scores))
         print(
             f"{number} shard(s): {scores.mean():,.0f} +- {error:,.0f}", scores.round(), flush=True
@@ -146,7 +147,7 @@ def main():
         for way, (run, count) in ways.items():
             figures = measure(edges, output, common | run, count)
             fit = retinue.load(output)
-            score = perplexity(probabilities(fit, *HeldOut.of(fit.graph, test)[:2]))
+            score = perplexity(probabilities(fit.posterior, *HeldOut.of(fit.graph, test)[:2]))
             sweeps.append(figures["sweep"])
             row = cells(figures.values())
             print(f"| {way} | {row} | {sweeps[0] / sweeps[-1]:.2f} | {score:,.1f} |", flush=True)

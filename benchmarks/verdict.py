@@ -17,7 +17,7 @@ import retinue
 from retinue.posterior.alignment import RECURS
 from retinue.posterior.estimates import estimates
 from retinue.predict.evaluation import HeldOut, perplexity, probabilities
-from retinue.predict.listing import top_writers
+from retinue.predict.listing import top_columns
 
 SWEEPS = (25, 50, 100, 200, 400)
 
@@ -27,9 +27,9 @@ def recurrence_agrees(fit):
     tens = []
     for chain, labels in zip(fit.chains, fit.alignment.labels, strict=True):
         _, phi = estimates([(fit.problem.predictive(draw), labels) for draw in chain.draws])
-        table = top_writers(phi, fit.graph.writers, fit.problem.data.followers, 10, "lift")
+        table = top_columns(phi, fit.posterior.axes, 10, "lift")
         tens.append(table[["topic", "writer"]])
-    own = tens.pop(fit.reference.chain)
+    own = tens.pop(fit.posterior.reference.chain)
     shared = np.bincount(own.merge(pd.concat(tens))["topic"], minlength=fit.num_topics) / len(tens)
     return np.mean((shared >= 5) == (fit.stability >= RECURS))
 
@@ -41,7 +41,7 @@ def trial(graph, num_topics, seed):
     for sweeps in SWEEPS:
         settings = {"num_topics": num_topics, "num_chains": 4, "num_draws": 5, "seed": seed}
         fit = retinue.fit(train, num_sweeps=sweeps, resume=fit, cores=1, progress=False, **settings)
-        score = perplexity(probabilities(fit, held_out.reader, held_out.writer))
+        score = perplexity(probabilities(fit.posterior, held_out.reader, held_out.writer))
         if rows:
             rows[-1]["gain %"] = 100 * (1 - score / rows[-1]["perplexity"])
         if sweeps < SWEEPS[-1]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from retinue.errors import InputError
 from retinue.models.lda import LDA
+from retinue.models.link_prior import LinkPrior
 from retinue.models.model import Model
 from retinue.models.names import NAMES, model_named
 from retinue.models.polya import Polya
@@ -43,6 +44,8 @@ def model_from_saved(
                 f"This fit is of {name}, not of {_shown(own)}. Leave out `model`, or give that one."
             )
         return model
+    if own is None and name == LinkPrior.family:
+        own = LinkPrior
     if own is None:
         raise InputError(
             f"This fit is of {name}, which is not a built-in model, and a fit file holds no code. "

@@ -24,8 +24,7 @@ CLAIMS = {
     "1-quick-start": """
 assert followers.index[0] == "libc6"
 assert listed["default"] < listed["by probability"]
-from retinue.diagnostics.held_out import held_out_scores
-scores = held_out_scores(fit, test)
+scores = fit.diagnose(test).scores
 gain = scores.table.iloc[0] - scores.table.iloc[1]
 assert gain["perplexity"] < 0 < min(gain["recall@20"], gain["ndcg@20"])
 assert scores.by_chains.iloc[-1] < scores.by_chains.iloc[0]

@@ -82,3 +82,8 @@ def frozen(values: Vector) -> Vector:
     view = values.view()
     view.flags.writeable = False
     return view
+
+
+def marks(rows: Vector, columns: Vector, shape: tuple[int, int]) -> sparse.csr_array:
+    """Return a table that is true at the given pairs of a row and a column."""
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape)

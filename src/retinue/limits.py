@@ -7,6 +7,7 @@ from retinue.errors import InputError
 MAX_TOPICS = 50_000  # labels have 16 bits
 MAX_EDGES = 2_000_000_000  # edges are numbered in 31 bits
 MAX_SHARD_EDGES = 400_000_000  # lists take up to five words an edge, also addressed in 31 bits
+MAX_CHAINS = 1_000  # or restarts: far more than gains anything, so more is a slip of the hand
 MAX_SHARDS = 256  # a sweep is the square of this many calls of the kernel
 
 

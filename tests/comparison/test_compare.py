@@ -187,7 +187,7 @@ def test_own_path_score_against_counts(parts, rule):
         chance = share * by_path / (share * by_path + (1 - share) * by_topics)
 
     writers = np.arange(train.num_writers)
-    scores = np.exp(own_path_logs(fit, 0 * writers, writers))
+    scores = np.exp(own_path_logs(fit.posterior, 0 * writers, writers))
     np.testing.assert_allclose(scores, by_path**chance * by_topics ** (1 - chance))
     assert scores.sum() > 1
 

@@ -12,10 +12,11 @@ from scipy.stats import chisquare
 
 import retinue
 from retinue import InputError
-from retinue.diagnostics import held_out, plots, replicas
+from retinue.diagnostics import plots, replicas
 from retinue.diagnostics.celebrities import celebrity_table
 from retinue.diagnostics.display_names import Names
 from retinue.diagnostics.traces import MOST_TOPICS, convergence
+from retinue.diagnostics.verdict import diagnose
 from retinue.models.core.predictive import Table
 
 
@@ -114,7 +115,7 @@ def test_a_fit_of_noise_is_not_said_to_predict():
 
 def test_scores_are_those_of_evaluate_beside_popularity_by_hand(fit, parts, planted):
     train, test = (part.to_frame() for part in parts)
-    table = held_out.held_out_scores(fit, parts[1]).table
+    table = fit.diagnose(parts[1]).scores.table
     assert table.loc["fit"].to_dict() == pytest.approx(fit.evaluate(test)[table.columns].to_dict())
     followers = train["writer"].value_counts()
     test = test[test["writer"].isin(train["writer"]) & test["reader"].isin(train["reader"])]
@@ -126,7 +127,7 @@ def test_scores_are_those_of_evaluate_beside_popularity_by_hand(fit, parts, plan
     ]
     # Writers with equally many followers may be listed in either order.
     assert table.loc["popularity", "recall@20"] == pytest.approx(np.mean(recalls), abs=0.01)
-    pd.testing.assert_frame_equal(held_out.held_out_scores(fit, planted.graph).table, table)
+    pd.testing.assert_frame_equal(fit.diagnose(planted.graph).scores.table, table)
     with pytest.raises(InputError, match="none is held out"):
         fit.diagnose(train)
 
@@ -143,7 +144,7 @@ def test_urns_draw_by_counts_plus_smoothing(form):
 
 
 def test_simulated_graphs_keep_the_follows_and_show_what_popularity_misses(fit):
-    observed, simulated, by_popularity = replicas.replicate(fit)
+    observed, simulated, by_popularity = replicas.replicate(fit.posterior)
     assert observed.nnz == fit.graph.num_edges
     assert all(0.99 * observed.nnz < graph.nnz <= observed.nnz for graph in simulated)
     writers = np.argsort(-fit.problem.data.followers)[10:60]
@@ -159,7 +160,7 @@ def test_simulated_graphs_keep_the_follows_and_show_what_popularity_misses(fit):
 
 def test_celebrities_take_the_popularity_path(planted):
     fit = fitted(planted.graph, "2path-w", num_chains=2, num_sweeps=40, path_share=0.15)
-    table = celebrity_table(fit)
+    table = celebrity_table(fit.posterior)
     assert planted.celebrity[table["name"].astype(int)].all()
     assert (table["on_path"] > table["in_topic"]).all()
     traces = fit.to_arviz()
@@ -183,11 +184,14 @@ def test_verdicts_on_em():
     corpus = retinue.read_documents(pd.DataFrame(texts.items(), columns=["id", "text"]))
     fit = retinue.fit(corpus, "plsa", num_topics=2, start="random")
     assert fit.diagnose().status == "converged"
-    assert replace(fit, restarts=fit.restarts[:1]).diagnose().status == "cannot tell"
+    assert diagnose(replace(fit.posterior, restarts=fit.restarts[:1])).status == "cannot tell"
     astray = fit.restarts[0]._replace(
         clusters=np.repeat([0, 1], 10).astype(np.uint16), log_likelihood=np.array([-np.inf])
     )
-    assert replace(fit, restarts=(*fit.restarts, astray)).diagnose().status == "different modes"
+    assert (
+        diagnose(replace(fit.posterior, restarts=(*fit.restarts, astray))).status
+        == "different modes"
+    )
     with pytest.warns(UserWarning, match="not settled"):
         cut = retinue.fit(corpus, "plsa", num_topics=2, max_rounds=1, tolerance=0)
     assert cut.diagnose().status == "run longer"

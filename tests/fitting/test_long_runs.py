@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 import retinue
 from retinue.fitting import sampling
 from retinue.io.writing import write_table
+from retinue.posterior.saved import read_run
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUN = {"num_topics": 5, "num_chains": 3, "num_sweeps": 40}
@@ -77,9 +78,12 @@ def test_an_interrupted_fit_resumes_to_the_same_file(name, planted, tmp_path, mo
         assert as_bytes(retinue.fit(planted.graph, resume=earlier), tmp_path) == whole
 
 
-def test_a_finished_fit_runs_for_longer(planted, saved, tmp_path):
-    longer = retinue.fit(planted.graph, resume=saved, num_sweeps=80)
-    direct = retinue.fit(planted.graph, **{**RUN, "num_sweeps": 80})
+@pytest.mark.parametrize("name", ["polya-w", "f2step"])
+def test_a_finished_fit_runs_for_longer(name, planted, tmp_path):
+    longer = retinue.fit(
+        planted.graph, resume=retinue.fit(planted.graph, name, **RUN), num_sweeps=80
+    )
+    direct = retinue.fit(planted.graph, name, **{**RUN, "num_sweeps": 80})
     assert as_bytes(longer, tmp_path) == as_bytes(direct, tmp_path)
 
 
@@ -97,6 +101,33 @@ def test_a_finished_fit_runs_for_longer(planted, saved, tmp_path):
 def test_resuming_with_other_settings_is_refused(change, planted, saved):
     with pytest.raises(retinue.InputError, match=f"Cannot resume.*{next(iter(change))}"):
         retinue.fit(planted.graph, resume=saved, **change)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"num_sweeps": 80},
+        {"num_topics": "auto"},
+        {"model": "plsa"},
+        {"graph": [(1, 2)]},
+    ],
+    ids=str,
+)
+def test_the_checkpoint_of_another_fit_is_named_and_kept(change, planted, saved, tmp_path):
+    checkpoint = tmp_path / "work.checkpoint"
+    checkpoint.write_bytes(saved.read_bytes())
+    arguments = {"graph": ["cat dog"]} if "model" in change else {"graph": planted.graph, **RUN}
+    with pytest.raises(retinue.InputError, match=r"work.checkpoint holds the work of another fit"):
+        retinue.fit(**arguments | change, checkpoint=checkpoint)
+    assert checkpoint.read_bytes() == saved.read_bytes()
+
+
+def test_a_longer_run_may_take_over_its_own_checkpoint(planted, saved, tmp_path):
+    checkpoint = tmp_path / "work.checkpoint"
+    checkpoint.write_bytes(saved.read_bytes())
+    fit = retinue.fit(planted.graph, resume=saved, num_sweeps=50, checkpoint=checkpoint)
+    assert fit.run.sweeps_done == 150
 
 
 def test_resuming_with_other_edges_is_refused(planted, saved):
@@ -132,7 +163,7 @@ def test_a_fit_stopped_at_random_resumes_to_the_same_file(planted, saved, comman
         assert process.returncode == (130 if kind == signal.SIGINT else -kind), said
         assert "Traceback" not in said
         assert output.read_bytes() == earlier
-    assert retinue.fitting.entry.read_run(checkpoint).sweeps_done > 0
+    assert read_run(checkpoint).sweeps_done > 0
     assert command(*arguments, "-o", output, "--resume")[0] == 0
     assert output.read_bytes() == (tmp_path / "whole.fit").read_bytes()
     assert not list(tmp_path.glob("*out.fit.*"))
@@ -190,6 +221,13 @@ def test_a_newer_format_is_refused(saved, tmp_path):
     newer = lambda text: json.dumps({**json.loads(text), "version": 2})  # noqa: E731
     with pytest.raises(retinue.InputError, match=r"version 2.*Upgrade"):
         retinue.load(rewritten(saved, tmp_path / "a.fit", "fit.json", newer))
+
+
+@pytest.mark.parametrize("claim", [{"num_topics": 2 * 10**9}, {"num_topics": 6}, {"chains": []}])
+def test_a_header_that_disagrees_with_the_arrays_means_damage(claim, saved, tmp_path):
+    untrue = lambda text: json.dumps(json.loads(text) | claim)  # noqa: E731
+    with pytest.raises(retinue.InputError, match="damaged"):
+        retinue.load(rewritten(saved, tmp_path / "a.fit", "fit.json", untrue))
 
 
 def test_loading_unpickles_nothing(saved, tmp_path):

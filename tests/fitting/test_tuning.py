@@ -57,13 +57,6 @@ def test_going_on_keeps_the_choice(graph, fit, tmp_path, monkeypatch, how):
     pd.testing.assert_frame_equal(again.trials, fit.trials)
 
 
-def test_a_checkpoint_of_another_request_is_not_used(graph, fit, tmp_path, monkeypatch):
-    fit.save(tmp_path / "kept")
-    monkeypatch.setattr(tuning, "validation", never)
-    with pytest.raises(AssertionError, match="searched again"):
-        retinue.fit(graph, **QUICK, seed=1, checkpoint=tmp_path / "kept")
-
-
 def test_a_given_setting_is_not_tuned(graph, capsys):
     fit = retinue.fit(graph, **QUICK | {"budget": 2.5}, lambda1=0.3, progress=False)
     assert fit.settings["lambda1"] == 0.3
@@ -82,7 +75,7 @@ def test_a_tiny_graph_is_fitted_without_trials(capsys):
     [
         ({"budget": 0}, "`budget` must be"),
         ({"num_sweeps": "many"}, "`num_sweeps` must be"),
-        ({"alpha": [0.1, 0.2]}, "alpha cannot be a list"),
+        ({"alpha": [0.1, 0.2]}, "`alpha` cannot be a list"),
         ({"gamma": 1}, "no setting gamma"),
     ],
 )

@@ -13,6 +13,7 @@ import pytest
 import retinue
 from retinue.inference.distributed.joining import detect
 from retinue.io.writing import write_table
+from retinue.posterior.saved import read_run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="JAX's collectives need Linux")
 
@@ -144,7 +145,7 @@ def test_a_death_ends_the_job_and_it_resumes_to_the_same_file(start, command, ed
     assert status == 1
     assert "lost touch" in said
     assert "Traceback" not in said
-    assert retinue.fitting.entry.read_run(f"{output}.checkpoint").sweeps_done == 10
+    assert read_run(f"{output}.checkpoint").sweeps_done == 10
 
     port = free_port()
     again = [

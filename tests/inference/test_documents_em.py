@@ -92,6 +92,6 @@ def test_many_topics_and_words_stay_finite():
     with pytest.warns(UserWarning, match="not settled after 2 rounds"):
         fit = retinue.fit(corpus, num_topics=300, start="random", num_restarts=1, max_rounds=2)
     assert fit.converged is False
-    for table in fit.point[:2]:
+    for table in fit.posterior.point[:2]:
         assert table.min() > 0
         np.testing.assert_allclose(table.sum(axis=1, dtype=float), 1, atol=1e-6)

@@ -97,17 +97,6 @@ def test_intervals_are_those_of_the_beta_posterior():
     assert [row["low"], row["high"]] == pytest.approx(beta(2.5, 3).interval(0.8))
 
 
-def test_a_large_table_sums_what_it_leaves_out(split, monkeypatch):
-    fit = retinue.fit(split[0], **SHORT)
-    whole = fit.memberships().set_index(["id", "topic"])["share"]
-    monkeypatch.setattr("retinue.predict.memberships.MOST_ROWS", 10)
-    short = fit.memberships()
-    np.testing.assert_allclose(short.groupby("id")["share"].sum(), 1)
-    listed = short[short["topic"] >= 0].set_index(["id", "topic"])["share"]
-    assert len(listed) < len(whole)
-    pd.testing.assert_series_equal(listed, whole[listed.index])
-
-
 def test_f2step_freezes_ordinary_writers_and_filters_popular_ones(planted):
     fit = retinue.fit(planted.graph, "f2step", filter_share=0.2, **SHORT)
     followers = fit.problem.data.followers

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import retinue
 from retinue.posterior.alignment import match
+from retinue.posterior.sampled import Sampled
 from retinue.results.graph_fit import Fit
 
 
@@ -64,7 +65,7 @@ def test_chains_that_differ_by_topic_order_agree_once_aligned(planted):
     kept = rng.random(planted.graph.num_edges) < (planted.edge_topic + 2) / 6  # unequal topics
     fit = retinue.fit(planted.graph.to_frame()[kept], num_topics=5, num_chains=1, num_sweeps=600)
     chains = tuple(relabelled(fit.chains[0], rng.permutation(5)) for _ in range(4))
-    shuffled = Fit(replace(fit.run, chains=chains))
+    shuffled = Fit(Sampled(replace(fit.run, chains=chains)))
     raw = np.array([chain.trace["sizes"][300:, :5] for chain in chains])
     assert az.rhat(az.dict_to_dataset({"sizes": raw}))["sizes"].median() > 1.5
     assert az.rhat(shuffled.to_arviz())["topic_share"].median() < 1.05
@@ -74,7 +75,7 @@ def test_chains_that_differ_by_topic_order_agree_once_aligned(planted):
 def test_results_do_not_depend_on_a_chains_own_numbers(fit):
     rng = np.random.default_rng(1)
     chains = tuple(relabelled(chain, rng.permutation(5)) for chain in fit.chains)
-    other = Fit(replace(fit.run, chains=chains))
+    other = Fit(Sampled(replace(fit.run, chains=chains)))
     pd.testing.assert_frame_equal(other.topics(), fit.topics())
     pd.testing.assert_frame_equal(other.memberships(ids=[0, 1]), fit.memberships(ids=[0, 1]))
     assert np.array_equal(other.to_arviz()["topic_share"], fit.to_arviz()["topic_share"])
@@ -90,7 +91,7 @@ def test_a_topics_number_is_the_same_everywhere(fit, planted):
     assert np.array_equal(planted.writer_topic[topics["writer"]], truth[topics["topic"]])
     leading = fit.memberships(interval=None).groupby("id")["topic"].first()
     assert np.mean(truth[leading] == planted.interests.argmax(axis=1)) > 0.8
-    last = fit.to_arviz()["topic_share"].isel(chain=fit.reference.chain, draw=-1)
+    last = fit.to_arviz()["topic_share"].isel(chain=fit.posterior.reference.chain, draw=-1)
     assert last.values == pytest.approx(np.bincount(fit.labels) / fit.graph.num_edges)
     for chain, labels in zip(fit.chains, fit.alignment.labels, strict=True):
         for topic, label in enumerate(labels):
@@ -103,10 +104,10 @@ def test_stability_falls_for_the_topics_that_a_chain_did_not_find(fit):
     merged = np.flatnonzero(labels < 2)
     labels[merged] = np.random.default_rng(0).integers(2, size=len(merged))
     other = chain._replace(latest=chain.latest._replace(labels=labels))
-    two = Fit(replace(fit.run, chains=(chain, other)))
-    expected = np.where(two.reference.labels < 2, 0.5, 1)
+    two = Fit(Sampled(replace(fit.run, chains=(chain, other))))
+    expected = np.where(two.posterior.reference.labels < 2, 0.5, 1)
     assert two.stability == pytest.approx(expected, abs=0.1)
-    assert np.isnan(Fit(replace(fit.run, chains=(chain,))).stability).all()
+    assert np.isnan(Fit(Sampled(replace(fit.run, chains=(chain,)))).stability).all()
 
 
 def test_means_and_intervals_are_those_of_the_mixture_of_draws(fit):

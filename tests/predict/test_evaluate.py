@@ -31,6 +31,7 @@ def test_ranking_scores_by_hand():
         "unknown_readers": 1,
         "unknown_writers": 1,
         "in_training": 1,
+        "self_follows": 0,
     }
     assert train.readers[held_out.rankers].tolist() == ["A", "B"]
     writers = train.writers.find(list("bfdcfb")).reshape(2, 3)
@@ -44,6 +45,16 @@ def test_ranking_scores_by_hand():
             "coverage@3": 4 / 6,
         }
     )
+
+
+def test_a_follow_of_oneself_counts_against_recall_only_if_it_could_be_listed():
+    fit = retinue.fit(graph("ab bc ca cb"), num_topics=2, num_sweeps=4)
+    without, loops = (fit.evaluate(graph(text)) for text in ("ac", "ac aa bb"))
+    assert (loops["self_follows"], loops["scored"]) == (2, 3)
+    assert loops["recall@20"] == without["recall@20"] == 1
+    listed = fit.evaluate(graph("ac aa bb"), n=1, exclude_self=False)
+    assert listed["self_follows"] == 0
+    assert listed["recall@1"] < 1
 
 
 def test_padding_of_a_short_list_is_no_hit():

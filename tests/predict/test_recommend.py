@@ -13,8 +13,9 @@ import retinue
 from retinue.inference.draws import Chain, Draw, Schedule
 from retinue.models.names import NAMES, model_named
 from retinue.posterior.run import Problem, Run
+from retinue.posterior.sampled import Sampled, followed
 from retinue.predict import blocks, scoring
-from retinue.predict.recommending import Exclusions, followed
+from retinue.predict.recommending import Exclusions
 
 SHORT = {"num_topics": 5, "num_chains": 3, "num_sweeps": 60, "num_draws": 2}
 
@@ -51,7 +52,9 @@ def unsampled(graph, name="polya-w", num_topics=3, **chosen):
             draws.append(Draw(sweep, np.where(labels < num_topics, random, labels), learned))
         sizes = np.bincount(draws[-1].labels, minlength=num_topics + 1)
         chains.append(Chain(draws[-1], tuple(draws), {"sizes": sizes[None]}))
-    return retinue.Fit(Run(problem, 0, Schedule(3, 0, 3), np.zeros((0, 2), int), tuple(chains)))
+    return retinue.Fit(
+        Sampled(Run(problem, 0, Schedule(3, 0, 3), np.zeros((0, 2), int), tuple(chains)))
+    )
 
 
 def dense_scores(fit):
@@ -73,7 +76,7 @@ def test_every_model_scores_explains_and_takes_newcomers(small, name, rule, monk
     fit = unsampled(small, name, rule=rule, **chosen)
     expected = dense_scores(fit)
     np.testing.assert_allclose(expected.sum(axis=1), 1)
-    np.testing.assert_allclose(fit.scorer.scores(np.arange(30)), expected, rtol=2e-5)
+    np.testing.assert_allclose(fit.recommender.scorer.scores(np.arange(30)), expected, rtol=2e-5)
 
     table = fit.recommend(n=4, exclude_self=False)
     allowed = np.where(followed(small).toarray(), 0, expected)
@@ -103,7 +106,7 @@ def test_a_ranking_follows_its_formula(small, power, novelty):
         theta = (follows * shares + 0.01 * 0.5) / (follows + 6 * 0.5)
         phi = (n_kw**power + 0.01 * popularity) / (n_kw.sum(axis=1, keepdims=True) + strength)
         expected += theta @ phi / followers**novelty / 2
-    scores = fit.ranked(power=power, novelty=novelty).scorer.scores(np.arange(30))
+    scores = fit.ranked(power=power, novelty=novelty).recommender.scorer.scores(np.arange(30))
     np.testing.assert_allclose(scores, expected, rtol=2e-5)
 
 
@@ -113,12 +116,12 @@ def test_every_model_can_be_ranked(small, name, monkeypatch):
     monkeypatch.setattr(scoring, "_LEAST_ROW", 0)
     chosen = {"path_share": 0.2} if name.startswith("2path") else {}
     plain = unsampled(small, name, **chosen | ({"popular_cut": 10} if name == "f2step" else {}))
-    novel = plain.ranked(novelty=0.5).scorer.scores(np.arange(30))
+    novel = plain.ranked(novelty=0.5).recommender.scorer.scores(np.arange(30))
     np.testing.assert_allclose(novel, dense_scores(plain) / np.bincount(small.writer) ** 0.5, 2e-5)
 
     fit = plain.ranked(power=0.5, novelty=0.1)
     table = fit.recommend(n=4, exclude_self=False)
-    allowed = np.where(followed(small).toarray(), 0, fit.scorer.scores(np.arange(30)))
+    allowed = np.where(followed(small).toarray(), 0, fit.recommender.scorer.scores(np.arange(30)))
     np.testing.assert_array_equal(table["score"], -np.sort(-allowed)[:, :4].ravel())
     reader, _, writer, score = next(table.itertuples(index=False))
     for by in ("topic", "follow"):
@@ -146,7 +149,7 @@ def test_pruned_lists_are_those_of_a_full_sort(fit, first, n, cells):
         patch.setattr(scoring, "_FIRST_BLOCK", first)
         patch.setattr(scoring, "_LEAST_ROW", 1)
         patch.setattr(blocks, "_CELLS", cells)
-        scorer = retinue.Fit(fit.run).scorer
+        scorer = retinue.Fit(fit.posterior).recommender.scorer
         ((_, writers, values),) = scorer.best(readers, n, excluded)
     scores = np.where(excluded[readers].toarray(), -1, scorer.scores(readers))
     order = np.argsort(-scores, kind="stable")[:, :n]
@@ -157,7 +160,11 @@ def test_pruned_lists_are_those_of_a_full_sort(fit, first, n, cells):
 def test_blocks_that_cannot_enter_a_list_are_skipped(fit, monkeypatch):
     monkeypatch.setattr(scoring, "_FIRST_BLOCK", 64)
     monkeypatch.setattr(scoring, "_LEAST_ROW", 1)
-    scorer, scored, counted = retinue.Fit(fit.run).scorer, [], blocks.Block.counted
+    scorer, scored, counted = (
+        retinue.Fit(fit.posterior).recommender.scorer,
+        [],
+        blocks.Block.counted,
+    )
 
     def counting(block, cells):
         scored.append(cells.shape[0] * len(block.writers))
@@ -271,7 +278,7 @@ def test_explanations_name_the_writers_own_topic(planted, fit, power):
 
 def test_topics_that_do_not_recur_go_to_the_remainder(planted):
     fit = unsampled(planted.graph, num_topics=10)  # so a tenth of any topic is in each other
-    (chain,) = (c for index, c in enumerate(fit.chains) if index != fit.reference.chain)
+    (chain,) = (c for index, c in enumerate(fit.chains) if index != fit.posterior.reference.chain)
     mixtures = [fit.problem.predictive(draw).mixture() for draw in chain.draws]
     other = sum((theta.rows([0]) @ phi.rows(slice(None)))[0, 9] for theta, phi in mixtures) / 6
     assert fit.explain(0, 9, None)["score"].iloc[-1] == pytest.approx(other, rel=1e-5)

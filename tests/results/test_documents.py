@@ -10,8 +10,10 @@ from scipy import sparse
 
 import retinue
 from retinue import InputError, read_documents
+from retinue.models.lda import LDA
+from retinue.models.limtm import LIMTM
+from retinue.posterior.mode import Point
 from retinue.predict import new_documents, topic_scores
-from retinue.results.document_fit import Point
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* had no words", "ignore:There are no links")
 
@@ -44,7 +46,7 @@ def test_rows_sum_to_one_and_tables_agree(fit):
     for side, by, size in (("documents", "id", 202), ("words", "topic", 50)):
         table = fit.memberships(side)
         assert len(table) == 5 * size
-        assert ("low" in table) == (fit.gibbs is not None)
+        assert ("low" in table) == ("num_chains" in fit.settings)
         np.testing.assert_allclose(table.groupby(by)["share"].sum(), 1, atol=1e-6)
     leading = fit.memberships(interval=None).drop_duplicates("id").reset_index(drop=True)
     pd.testing.assert_frame_equal(leading, fit.clusters())
@@ -74,6 +76,8 @@ def test_pyldavis_gets_what_it_checks_for(fit):
     assert len(given["term_frequency"]) == len(given["vocab"])
     for name in ("doc_topic_dists", "topic_term_dists"):
         np.testing.assert_allclose(given[name].sum(axis=1), 1)
+    # By default pyLDAvis sorts the topics by its own measure of size, and counts them from 1.
+    assert (given["start_index"], given["sort_topics"]) == (0, False)
 
 
 def test_the_network_summary(fits):
@@ -132,12 +136,44 @@ def test_the_planted_number_of_topics_predicts_best(corpus):
 
 def test_perplexity_by_hand():
     fit = retinue.fit(["aa bb cc"], "plsa", num_topics=1)
-    fit = replace(fit, point=Point(np.ones((1, 1)), np.array([[0.5, 0.3, 0.2]]), np.ones(1)))
+    point = Point(np.ones((1, 1)), np.array([[0.5, 0.3, 0.2]]), np.ones(1))
+    fit = replace(fit, posterior=replace(fit.posterior, point=point))
     result = fit.evaluate(["aa bb cc " * 4 + "zz"])
     hidden = new_documents.halves(sparse.csr_array([[4, 4, 4]]))[1].toarray()[0]
     assert (result["scored"], result["skipped"]) == (hidden.sum(), 1)
     assert result["log_likelihood"] == pytest.approx(hidden @ np.log([0.5, 0.3, 0.2]))
     assert result["perplexity"] == np.exp(-result["log_likelihood"] / result["scored"])
+
+
+def test_a_document_is_scored_alike_in_any_order_and_company(fits):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"t{i % 5}w{w}" for w in rng.integers(10, size=12)) for i in range(20)]
+    whole, backwards, first, rest = (
+        fits["plsa"].evaluate(part) for part in (texts, texts[::-1], texts[:7], texts[7:])
+    )
+    assert backwards["perplexity"] == pytest.approx(whole["perplexity"], rel=1e-6)
+    for name in ("scored", "log_likelihood"):
+        assert first[name] + rest[name] == pytest.approx(whole[name], rel=1e-6)
+
+
+def test_a_model_object_gives_the_fit_of_its_name(corpus):
+    for model, name, settings in (
+        (LIMTM(xi=0.3), "limtm", {"xi": 0.3}),
+        (LDA(beta=0.2), "lda", {"beta": 0.2}),
+    ):
+        given = retinue.fit(corpus, model, num_topics=5, **quick(name))
+        named = retinue.fit(corpus, name, num_topics=5, **quick(name), **settings)
+        assert given.settings == named.settings
+        assert np.array_equal(given.shares, named.shares)
+
+
+@pytest.mark.parametrize("model", ["polya-w", "2path-w"])
+def test_any_model_of_graphs_fits_a_corpus(model, corpus, tmp_path):
+    retinue.fit(corpus, model, num_topics=5, **quick("lda")).save(tmp_path / "a.fit")
+    fit = retinue.load(tmp_path / "a.fit")
+    assert fit.settings["model"] == model
+    assert fit.evaluate()["nmi"] > 0.7
+    np.testing.assert_allclose(fit.infer(["t1w1", ""]).groupby("id")["share"].sum(), 1)
 
 
 def test_coherence_by_hand():
@@ -215,10 +251,12 @@ def test_degenerate_input_gives_finite_results(model, texts, links, num_topics):
         ({"num_restarts": 0}, "`num_restarts` must be"),
         ({"max_rounds": 2.5}, "`max_rounds` must be"),
         ({"direction": "up"}, "`direction` must be"),
-        ({"num_sweeps": 9}, "limtm has no setting num_sweeps"),
-        ({"model": "plsa", "xi": 0.5}, "plsa has no setting xi"),
+        ({"num_sweeps": 9}, "limtm has no setting `num_sweeps`"),
+        ({"model": "plsa", "xi": 0.5}, "plsa has no setting `xi`"),
         ({"model": "link-prior", "b": 0}, "`b` must be"),
-        ({"model": "polya-w"}, "to_graph"),
+        ({"model": "polya"}, "no model named"),
+        ({"model": LIMTM(), "xi": 0.2}, "when you make it"),
+        ({"num_restarts": 100_000}, "to 1,000"),
     ],
 )
 def test_mistakes_are_named(settings, message, corpus):
@@ -230,7 +268,7 @@ def test_what_cannot_be_fitted_is_refused(corpus, monkeypatch):
     with pytest.raises(InputError, match="No document has any word"):
         retinue.fit(["the", ""], "plsa")
     monkeypatch.setattr("retinue.machine.memory.available_memory", lambda: 5e8)
-    with pytest.raises(InputError, match=r"GB.*Lower --topics"):
+    with pytest.raises(InputError, match=r"GB.*Lower `num_topics`"):
         retinue.fit(corpus, num_topics=50_000)
 
 
@@ -238,8 +276,14 @@ def test_a_fit_cannot_be_changed(fits):
     fit = fits["limtm"]
     with pytest.raises(TypeError):
         fit.settings["num_topics"] = 9
-    for array in (fit.sizes, fit.stability, fit.coherence, fit.corpus.frequencies, *fit.point):
+    for array in (
+        fit.sizes,
+        fit.stability,
+        fit.coherence,
+        fit.corpus.frequencies,
+        *fit.posterior.point,
+    ):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 9
-    with pytest.raises(InputError, match="Leave out min_documents"):
+    with pytest.raises(InputError, match="Leave out `min_documents`"):
         fit.infer(["cat"], min_documents=2)

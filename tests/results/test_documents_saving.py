@@ -63,7 +63,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(model, tmp_path, monkeypa
         with pytest.raises(KeyboardInterrupt, match="kept in"):
             retinue.fit(corpus, model, num_topics=5, checkpoint=path, **quick(model))
     assert np.array_equal(retinue.fit(corpus, resume=path).shares, fits[model].shares)
-    assert retinue.fit(corpus, resume=fits[model], num_sweeps=50).gibbs.run.sweeps_done == 100
+    assert retinue.fit(corpus, resume=fits[model], num_sweeps=50).posterior.run.sweeps_done == 100
     for other in ({"seed": 1}, {"model": "plsa"}, {"xi" if model != "lda" else "beta": 0.3}):
         with pytest.raises(InputError, match="Cannot resume"):
             retinue.fit(corpus, resume=path, **other)

@@ -66,16 +66,14 @@ def evaluate(options: Namespace) -> None:
 )
 def report(options: Namespace) -> None:
     """Write one HTML page that says whether to trust a fit, with its topics and checks."""
-    from retinue.diagnostics.report import write_report
-
     require_output(options.output, "report", options.fit, options.test, options.names)
     fit = retinue.load(options.fit)
     test = options.test
     if test is not None and isinstance(fit, retinue.Fit):
         test = read_test_edges(fit.graph, options)
-    elif test is not None:
+    elif test is not None and isinstance(fit, retinue.DocumentFit):
         test = read_new_documents(fit, test, **reading_options(options)).corpus
-    print(for_terminal(write_report(fit, options.output, test=test, names=options.names)))
+    print(for_terminal(fit.report(options.output, test=test, names=options.names)))
     tell(f"Wrote {options.output}.")
 
 

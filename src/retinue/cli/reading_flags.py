@@ -139,8 +139,6 @@ def read_new_documents(
     fit: DocumentFit, path: str, links: Any = None, **given: Any
 ) -> NewDocuments:
     """Read documents as a fit's were read, and say how."""
-    from retinue.predict.new_documents import read_new
-
-    new = read_new(fit, path, links, **given)
+    new = fit.placer.read(path, links, **given)
     tell(new.describe())
     return new

@@ -16,13 +16,15 @@ from retinue.models.core.counts import Counts, CountTables
 from retinue.models.f2step import F2Step
 from retinue.models.paths import Paths
 from retinue.posterior.run import Problem, Run
+from retinue.posterior.sampled import Sampled
 from retinue.predict.evaluation import HeldOut, probabilities
 from retinue.predict.pairs import pair_probabilities
-from retinue.results.graph_fit import Fit
 
 
-def one_chain(problem: Problem, seed: int, schedule: Schedule, pause: Callable[[], None]) -> Fit:
-    """Return what `fit` gives with one chain, in this thread. ``pause`` may raise to stop it."""
+def one_chain(
+    problem: Problem, seed: int, schedule: Schedule, pause: Callable[[], None]
+) -> Sampled:
+    """Sample one chain in this thread, as `fit` would. ``pause`` may raise to stop it."""
     if isinstance(problem.model, F2Step):
         # Each of its two steps moves only some edges, and they deserve as many sweeps as LDA's.
         schedule = Schedule(2 * schedule.num_sweeps, schedule.num_sweeps, schedule.num_draws)
@@ -30,7 +32,7 @@ def one_chain(problem: Problem, seed: int, schedule: Schedule, pause: Callable[[
     watch = TracedPairs(problem.model, problem.data, pairs)
     for chain in sampler.run((seed, 0), None, schedule, watch, pause):  # noqa: B007
         pause()
-    return Fit(Run(problem, seed, schedule, pairs, (chain,)))
+    return Sampled(Run(problem, seed, schedule, pairs, (chain,)))
 
 
 class Scores(NamedTuple):
@@ -40,27 +42,31 @@ class Scores(NamedTuple):
     own_path: Vector | None
 
     @classmethod
-    def of(cls, fit: Fit, edges: HeldOut, own_path: bool) -> Scores:
+    def of(cls, posterior: Sampled, edges: HeldOut, own_path: bool) -> Scores:
         """Score ``edges`` by ln p(w | r), and on their own paths if that is wanted and possible."""
         group = np.unique(edges.reader, return_inverse=True)[1]
-        normalised = np.bincount(group, np.log(probabilities(fit, edges.reader, edges.writer)))
-        if not (own_path and isinstance(fit.model, Paths)):
+        normalised = np.bincount(
+            group, np.log(probabilities(posterior, edges.reader, edges.writer))
+        )
+        if not (own_path and isinstance(posterior.problem.model, Paths)):
             return cls(normalised, None)
-        return cls(normalised, np.bincount(group, own_path_logs(fit, edges.reader, edges.writer)))
+        return cls(
+            normalised, np.bincount(group, own_path_logs(posterior, edges.reader, edges.writer))
+        )
 
 
-def own_path_logs(fit: Fit, readers: Vector, writers: Vector) -> Vector:
+def own_path_logs(posterior: Sampled, readers: Vector, writers: Vector) -> Vector:
     """Give each edge a path t as the sampler would, and return the expectation of ln p(w | r, t).
 
     The path is chosen with the writer in view and costs nothing, so this is no log probability.
     """
-    each = (_by_path(fit.problem, draw, readers, writers) for draw in fit.draws)
-    chance, by_popularity, by_topics = sum(each) / len(fit.draws)  # type: ignore[misc]
-    return xlogy(chance, by_popularity) + xlogy(1 - chance, by_topics)
+    each = (_by_path(posterior.problem, draw, readers, writers) for draw in posterior.draws)
+    probability, by_popularity, by_topics = sum(each) / len(posterior.draws)  # type: ignore[misc]
+    return xlogy(probability, by_popularity) + xlogy(1 - probability, by_topics)
 
 
 def _by_path(problem: Problem, draw: Draw, readers: Vector, writers: Vector) -> Vector:
-    """Return the chance of the popularity path, p(w | that path) and p(w | r, the topic path)."""
+    """Return p(the popularity path), p(w | that path) and p(w | r, the topic path)."""
     theta, phi, path, share, _ = problem.predictive(draw)
     assert path is not None
     assert share is not None

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from retinue.diagnostics.display_names import Names
-
-if TYPE_CHECKING:
-    from retinue.results.graph_fit import Fit
+from retinue.posterior.sampled import Sampled
+from retinue.predict import listing
 
 NUM_CELEBRITIES = 10
 
 
 def celebrity_table(
-    fit: Fit, names: Any = None, topics: pd.DataFrame | None = None
+    posterior: Sampled, names: Any = None, topics: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """Describe the most followed writers. ``topics`` is `Fit.topics`, if it is at hand.
 
@@ -24,9 +23,15 @@ def celebrity_table(
     hold the writer, under the usual ranking and by probability), ``on_path`` (the share of their
     edges on the popularity path), ``topic`` (the one with most of their edges) and ``in_topic``.
     """
-    followers, graph, labels = fit.problem.data.followers, fit.graph, fit.labels
+    followers, graph, labels = (
+        posterior.problem.data.followers,
+        posterior.problem.graph,
+        posterior.labels,
+    )
     codes = np.argsort(-followers, kind="stable")[:NUM_CELEBRITIES]
-    edges = [np.bincount(labels[graph.writer == c], minlength=fit.num_topics + 1) for c in codes]
+    edges = [
+        np.bincount(labels[graph.writer == c], minlength=posterior.num_topics + 1) for c in codes
+    ]
     shares = np.array(edges) / followers[codes, None]
 
     def listings(table: pd.DataFrame) -> list[int]:
@@ -37,8 +42,10 @@ def celebrity_table(
         {
             "name": Names.of(graph.writers, names)(codes),
             "followers": followers[codes],
-            "listed": listings(fit.topics() if topics is None else topics),
-            "by_probability": listings(fit.topics(by="probability")),
+            "listed": listings(
+                listing.topics(posterior, 10, "consensus") if topics is None else topics
+            ),
+            "by_probability": listings(listing.topics(posterior, 10, "probability")),
             "on_path": shares[:, -1],
             "topic": shares[:, :-1].argmax(axis=1),
             "in_topic": shares[:, :-1].max(axis=1),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
@@ -11,25 +9,25 @@ from matplotlib.ticker import MaxNLocator
 
 from retinue.diagnostics.canvas import BLUE, FAINT, INK, ORANGE, describe, legend, panels, short
 from retinue.errors import InputError
-from retinue.predict.network import link_flow
-
-if TYPE_CHECKING:
-    from retinue.results.document_fit import DocumentFit
+from retinue.posterior.interface import Fitted, Posterior, posterior_of
+from retinue.posterior.mode import Mode
+from retinue.predict import listing
+from retinue.predict.link_summaries import link_flow
 
 MOST_TOPICS = 20  # in the flow map
 
 
-def restarts(fit: DocumentFit) -> Figure:
+def restarts(posterior: Mode) -> Figure:
     """Trace each run of EM: its likelihood, and how far each round moved theta."""
     figure, (left, right) = panels(2, 2.9)
-    for index, restart in enumerate(fit.restarts):
-        kept, rounds = index == fit.best, 1 + np.arange(len(restart.change))
+    for index, restart in enumerate(posterior.restarts):
+        kept, rounds = index == 0, 1 + np.arange(len(restart.change))
         style = {"color": BLUE if kept else FAINT, "zorder": 2 + kept, "markevery": [-1]}
-        left.plot(rounds, restart.log_likelihood / fit.corpus.num_tokens, ".-", **style)
+        left.plot(rounds, restart.log_likelihood / posterior.corpus.num_tokens, ".-", **style)
         right.semilogy(rounds, np.maximum(restart.change, 1e-9), ".-", **style)
     left.plot([], color=BLUE, label="the restart that was kept")
     left.ticklabel_format(axis="y", useOffset=False)
-    right.axhline(fit.settings["tolerance"], color=ORANGE, ls="--", lw=1, label="tolerance")
+    right.axhline(posterior.search.tolerance, color=ORANGE, ls="--", lw=1, label="tolerance")
     for ax, title in (
         (left, "Log likelihood, per token"),
         (right, "Change in a document's topics"),
@@ -40,17 +38,23 @@ def restarts(fit: DocumentFit) -> Figure:
     return figure
 
 
-def flow_map(fit: DocumentFit) -> Figure:
+def flow_map(fit: Fitted | Posterior) -> Figure:
     """Show where the links of each of the largest topics go."""
-    if not hasattr(fit, "corpus") or not fit.corpus.num_links:
+    posterior = posterior_of(fit)
+    links = posterior.axes.links
+    if links is None or not links.nnz:
         raise InputError("A flow map needs a fit of documents that have links.")
-    size = min(fit.num_topics, MOST_TOPICS)
-    theta = np.c_[fit.shares[:, :size], fit.shares[:, size:].sum(axis=1)]  # then all the others
-    flow = link_flow(fit.corpus.links, theta)
+    size, theta = min(posterior.num_topics, MOST_TOPICS), posterior.mean_theta
+    theta = np.c_[theta[:, :size], theta[:, size:].sum(axis=1)]  # the other topics count as one
+    flow = link_flow(links, theta)
     share, lift = (
         flow[n].to_numpy().reshape(size + 1, -1)[:size, :size] for n in ("share", "lift")
     )
-    words = fit.topics(3).groupby("topic")["word"].agg(lambda w: ", ".join(map(str, w)))
+    words = (
+        listing.topics(posterior, 3, "lift")
+        .groupby("topic")["word"]
+        .agg(lambda w: ", ".join(map(str, w)))
+    )
 
     figure, (ax,) = panels(1, 1.3 + min(0.4 * size, 6.4))
     scale = LinearSegmentedColormap.from_list("lift", ["#f0d3b6", "#fafafa", BLUE])

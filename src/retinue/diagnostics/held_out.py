@@ -1,22 +1,22 @@
-"""Held-out scores of a fit beside those of popularity alone, by the same scorer."""
+"""Held-out scores of a fit beside those of a baseline with no topics, by the same scorer."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from retinue.arrays import Vector
+from retinue.arrays import Matrix, Vector
+from retinue.data.graph import Graph
 from retinue.errors import InputError
-from retinue.io.held_out_reading import read_like
+from retinue.messages import counted
 from retinue.models.core.predictive import Table, as_table
 from retinue.predict.evaluation import HeldOut, perplexity
+from retinue.predict.new_documents import NewDocuments, Placer
 from retinue.predict.pairs import pair_probabilities
+from retinue.predict.recommending import Recommender
 from retinue.predict.scoring import Scorer
-
-if TYPE_CHECKING:
-    from retinue.results.graph_fit import Fit
 
 LIST_LENGTH = 20
 _MOST_EDGES = 200_000  # for perplexity
@@ -25,7 +25,7 @@ _FEWEST_READERS = 500
 
 
 class Scores(NamedTuple):
-    """How well a fit predicts held-out edges.
+    """How well a fit predicts held-out data.
 
     Attributes
     ----------
@@ -34,13 +34,16 @@ class Scores(NamedTuple):
     by_chains
         The perplexity of the average of 1, 2, ... chains, indexed by their number.
     counts
-        Those of `Fit.evaluate`, and ``rankers``: the readers with an edge to be recommended. On a
-        large graph the scores come from random samples, of ``edges_used`` and ``rankers_used``.
+        Those that ``evaluate`` gives. A graph also has ``rankers``, the readers with an edge that
+        could be recommended, and the sizes of the samples scored: ``edges_used``, ``rankers_used``.
+    note
+        What was scored and what was left out, in sentences.
     """
 
     table: pd.DataFrame
     by_chains: pd.Series
     counts: dict[str, int]
+    note: str
 
     @property
     def beats_baseline(self) -> bool:
@@ -49,10 +52,10 @@ class Scores(NamedTuple):
         return bool(ours <= 0.99 * baseline)
 
 
-def held_out_scores(fit: Fit, test: Any) -> Scores:
-    """Score the edges of ``test`` that were not fitted. It is anything that `read_edges` reads."""
-    graph, rng = fit.graph, np.random.default_rng(0)
-    held_out = HeldOut.of(graph, read_like(graph, test))
+def graph_scores(recommender: Recommender, test: Graph) -> Scores:
+    """Score the edges of ``test`` that were not fitted, or on a large graph a sample of them."""
+    posterior, graph, rng = recommender.posterior, recommender.graph, np.random.default_rng(0)
+    held_out = HeldOut.of(graph, test)
     if held_out.in_training.all():
         raise InputError(
             "Every test edge is also in the fitted graph, so none is held out. Split the graph "
@@ -64,12 +67,16 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
     rankers = np.sort(rng.permutation(held_out.rankers)[:most])
 
     def ranking(scorer: Scorer) -> dict[str, float]:
-        best = scorer.best(rankers, LIST_LENGTH, fit.exclusions.table())
+        best = scorer.best(rankers, LIST_LENGTH, recommender.exclusions.table())
         return held_out.ranking_scores(best, LIST_LENGTH)
 
-    chances = [pair_probabilities(*fit.problem.predictive(d).mixture(), *pairs) for d in fit.draws]
-    ours, baseline = ranking(fit.scorer), popularity(graph.num_readers, fit.problem.data.followers)
-    by_chain = np.reshape(chances, (len(fit.chains), -1, len(edges))).mean(axis=1)
+    mixtures = (posterior.problem.predictive(draw).mixture() for draw in posterior.draws)
+    by_draw = [pair_probabilities(*mixture, *pairs) for mixture in mixtures]
+    ours, baseline = (
+        ranking(recommender.scorer),
+        popularity(graph.num_readers, posterior.problem.data.followers),
+    )
+    by_chain = np.reshape(by_draw, (len(posterior.chains), -1, len(edges))).mean(axis=1)
     rows = {
         "fit": {"perplexity": perplexity(by_chain.mean(axis=0)), **ours},
         "popularity": {
@@ -80,7 +87,29 @@ def held_out_scores(fit: Fit, test: Any) -> Scores:
     counts = held_out.counts() | {"rankers": len(held_out.rankers)}
     counts |= {"edges_used": len(edges), "rankers_used": len(rankers)}
     counts["scored"] -= counts["in_training"]
-    return Scores(pd.DataFrame(rows).T, _by_number(by_chain), counts)
+    return Scores(pd.DataFrame(rows).T, _by_number(by_chain), counts, _graph_note(counts))
+
+
+def document_scores(placer: Placer, new: NewDocuments) -> Scores:
+    """Score half of each held-out document's words, given the other half."""
+    counts, baseline = placer.held_out(new)
+    if counts["in_training"] == counts["documents"] and not placer.corpus.ids.integers:
+        raise InputError(
+            "Every test document was also fitted, so none is held out. Split the corpus first, as "
+            "with corpus.split(0.1), and fit the training part."
+        )
+    rows = ["fit", placer.posterior.axes.terms.baseline]
+    table = pd.DataFrame({"perplexity": [counts.pop("perplexity"), baseline]}, rows)
+    del counts["log_likelihood"]
+    note = (
+        f"Half of the words of each of {counted(counts['documents'], 'held-out document')} give "
+        f"its topics, without its links, and the other {counts['scored']:,} are predicted."
+    )
+    if counts["skipped"]:
+        note += f" Unknown words, with {counted(counts['skipped'], 'token')}, are left out."
+    if counts["in_training"]:
+        note += f" {counts['in_training']:,} of the documents have the id of a fitted one."
+    return Scores(table, pd.Series(dtype=float), counts, note)
 
 
 def popularity(num_readers: int, followers: Vector) -> tuple[Table, Table]:
@@ -88,8 +117,35 @@ def popularity(num_readers: int, followers: Vector) -> tuple[Table, Table]:
     return as_table(np.ones((num_readers, 1))), as_table(followers[None] / followers.sum())
 
 
-def _by_number(by_chain: Vector) -> pd.Series:
-    """Average over a few rotations of the chains, so that no one chain shapes the curve."""
+def _graph_note(counts: dict[str, int]) -> str:
+    note = (
+        f"{counts['scored']:,} held-out edges. Popularity gives everyone the most followed writers "
+        "whom they do not yet follow, and is scored in the same way."
+    )
+    if counts["skipped"]:
+        note += f" Another {counts['skipped']:,} name a reader or writer that the fit never saw."
+    if counts["in_training"]:
+        note += f" {counts['in_training']:,} that were also fitted are left out."
+    if counts["self_follows"]:
+        note += f" {counts['self_follows']:,} follows of oneself count only towards perplexity."
+    savings = [
+        phrase.format(f"{counts[used]:,} of the {counts[whole]:,}")
+        for phrase, used, whole in (
+            ("perplexity uses a random {} edges", "edges_used", "scored"),
+            ("recall and NDCG use a random {} readers", "rankers_used", "rankers"),
+        )
+        if counts[used] < counts[whole]
+    ]
+    if savings:
+        note += f" To save time, {', and '.join(savings)}. retinue evaluate leaves nothing out."
+    return note
+
+
+def _by_number(by_chain: Matrix) -> pd.Series:
+    """Return the perplexity of 1, 2, ... chains together, given each chain's probabilities.
+
+    It is averaged over a few orders of the chains, so that no one chain shapes the curve.
+    """
     numbers = np.arange(1, len(by_chain) + 1)
     curves = []
     for shift in range(min(len(by_chain), 8)):

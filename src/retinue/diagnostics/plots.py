@@ -26,16 +26,19 @@ from retinue.diagnostics.canvas import (
 from retinue.diagnostics.celebrities import celebrity_table
 from retinue.diagnostics.display_names import Names
 from retinue.diagnostics.document_plots import flow_map, restarts
-from retinue.diagnostics.held_out import Scores, held_out_scores
+from retinue.diagnostics.held_out import Scores, graph_scores
 from retinue.diagnostics.traces import FEWEST_SWEEPS, to_arviz
 from retinue.errors import InputError
+from retinue.io.held_out_reading import read_like
 from retinue.posterior.alignment import RECURS
-from retinue.results.graph_fit import Fit
+from retinue.posterior.interface import GRAPH, Fitted, Posterior, posterior_of
+from retinue.posterior.mode import Mode
+from retinue.posterior.sampled import Sampled
+from retinue.predict.recommending import Recommender
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retinue.results.document_fit import DocumentFit
 
 __all__ = [
     "celebrities",
@@ -52,18 +55,19 @@ _MOST_PANELS = 6
 _LEADING_WRITERS = 60
 
 
-def traces(fit: Fit | DocumentFit, *, names: Any = None) -> Figure:
+def traces(fit: Fitted | Posterior, *, names: Any = None) -> Figure:
     """Trace the log joint, learned values, topics' sizes and predictions, a line for each chain.
 
     For a fit by EM, trace each restart's likelihood and steps.
     """
-    unit = "edge" if isinstance(fit, Fit) else "token"
-    if not isinstance(fit, Fit):
-        if fit.gibbs is None:
-            return restarts(fit)
-        fit, names = fit.gibbs, None
-    data = to_arviz(fit, warmup=True).isel(chain=slice(len(CHAINS)))
-    sweeps, warmup, _ = fit.run.schedule
+    posterior = posterior_of(fit)
+    if isinstance(posterior, Mode):
+        return restarts(posterior)
+    assert isinstance(posterior, Sampled)
+    graph, unit = posterior.problem.graph, posterior.axes.terms.unit
+    names = names if posterior.axes.terms is GRAPH else None  # those of a corpus are not of words
+    data = to_arviz(posterior, warmup=True).isel(chain=slice(len(CHAINS)))
+    sweeps, warmup, _ = posterior.run.schedule
     data = data.isel(draw=slice(None, None, -(-sweeps // _MOST_POINTS)))
     shown = {str(name): values for name, values in data.data_vars.items() if values.ndim == 2}
     titles = {
@@ -71,23 +75,21 @@ def traces(fit: Fit | DocumentFit, *, names: Any = None) -> Figure:
         "path_share": "Popularity path's share of edges",
     }
     if "log_joint" in shown:
-        shown["log_joint"] = shown["log_joint"] / fit.graph.num_edges
+        shown["log_joint"] = shown["log_joint"] / graph.num_edges
     series = [
         (titles.get(n, f"Learned {n.replace('_total', ', summed')}"), v) for n, v in shown.items()
     ]
-    readers, writers = fit.run.watched.T
-    pairs = zip(
-        fit.graph.readers[readers], Names.of(fit.graph.writers, names)(writers), strict=True
-    )
-    chances = [
+    readers, writers = posterior.run.watched.T
+    pairs = zip(graph.readers[readers], Names.of(graph.writers, names)(writers), strict=True)
+    predictions = [
         (f"p({short(writer, 12)} | {short(reader, 10)})", data["predictive"][..., index])
         for index, (reader, writer) in enumerate(pairs)
     ]
     shares = [
         (f"Topic {topic}'s share of {unit}s", data["topic_share"][..., topic])
-        for topic in range(min(fit.num_topics, 2))
+        for topic in range(min(posterior.num_topics, 2))
     ]
-    series += (shares[:1] + chances[:2] + shares[1:])[: max(_MOST_PANELS - len(series), 0)]
+    series += (shares[:1] + predictions[:2] + shares[1:])[: max(_MOST_PANELS - len(series), 0)]
 
     style = {"linewidth": 1.1 if sweeps <= 100 else 0.7, "alpha": 0.8, "marker": "." * (sweeps < 3)}
     figure, axes = panels(len(series), 2.3, columns=3)
@@ -107,12 +109,12 @@ def traces(fit: Fit | DocumentFit, *, names: Any = None) -> Figure:
     return figure
 
 
-def ranks(fit: Fit | DocumentFit) -> Figure:
+def ranks(fit: Fitted | Posterior) -> Figure:
     """Have ArviZ compare the chains' ranks of the log joint and of the largest topic's share."""
     import arviz as az
     from matplotlib import pyplot
 
-    data = to_arviz(fit).isel(topic=0, drop=True)
+    data = to_arviz(posterior_of(fit)).isel(topic=0, drop=True)
     if data.sizes["chain"] < 2 or data.sizes["draw"] < FEWEST_SWEEPS:
         raise InputError(f"Ranks need two chains with {FEWEST_SWEEPS} sweeps each after warm-up.")
     az.plot_rank(data[[name for name in ("log_joint", "topic_share") if name in data]])
@@ -123,11 +125,12 @@ def ranks(fit: Fit | DocumentFit) -> Figure:
     return figure
 
 
-def stability(fit: Fit | DocumentFit) -> Figure:
+def stability(fit: Fitted | Posterior) -> Figure:
     """Plot how fully other chains found each topic, against the topic's size."""
+    posterior = posterior_of(fit)
     figure, (ax,) = panels(1, 3.2)
-    used = np.flatnonzero((fit.sizes > 0) & np.isfinite(fit.stability))
-    sizes, overlap = 100 * fit.sizes[used], fit.stability[used]
+    used = np.flatnonzero((posterior.sizes > 0) & np.isfinite(posterior.stability))
+    sizes, overlap = 100 * posterior.sizes[used], posterior.stability[used]
     many = len(used) > 300
     for wanted, colour, words in (
         (overlap >= RECURS, BLUE, "recur"),
@@ -151,14 +154,17 @@ def stability(fit: Fit | DocumentFit) -> Figure:
     return figure
 
 
-def held_out(fit: Fit, test: Any) -> Figure:
-    """Set held-out scores beside popularity's, and show what averaging more chains gains."""
-    _require_graph(fit)
-    scores = test if isinstance(test, Scores) else held_out_scores(fit, test)
+def held_out(fit: Fitted | Posterior, test: Any) -> Figure:
+    """Set held-out scores beside the baseline's, and show what averaging more chains gains."""
+    scores = test
+    if not isinstance(scores, Scores):
+        recommender = Recommender(_of_graph(fit))
+        scores = graph_scores(recommender, read_like(recommender.graph, test))
     several = len(scores.by_chains) > 1
-    figure, axes = panels(3 + several, 2.6, columns=4)
+    count = scores.table.shape[1] + several
+    figure, axes = panels(count, 2.6, columns=4, width=9.6 if count > 1 else 4.8)
     for ax, (measure, values) in zip(axes, scores.table.items(), strict=False):
-        bars = ax.bar(["this fit", "popularity"], values, 0.6, color=[BLUE, FAINT])
+        bars = ax.bar(["this fit", scores.table.index[1]], values, 0.6, color=[BLUE, FAINT])
         lower = measure == "perplexity"
         ax.bar_label(bars, fmt="{:,.0f}" if lower else "{:.3f}", size=9, color=INK, padding=2)
         ax.margins(y=0.15)
@@ -168,26 +174,23 @@ def held_out(fit: Fit, test: Any) -> Figure:
         title = measure.capitalize().replace("Ndcg", "NDCG")
         describe(ax, title, f"{'lower' if lower else 'higher'} is better")
     if several:
-        axes[3].plot(scores.by_chains, "o-", color=BLUE, markersize=4)
-        axes[3].xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        axes[3].ticklabel_format(axis="y", useOffset=False)
-        describe(axes[3], "Perplexity by chains", "chains averaged")
+        axes[-1].plot(scores.by_chains, "o-", color=BLUE, markersize=4)
+        axes[-1].xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes[-1].ticklabel_format(axis="y", useOffset=False)
+        describe(axes[-1], "Perplexity by chains", "chains averaged")
     return figure
 
 
-def predictive_checks(fit: Fit | DocumentFit, *, seed: int = 0) -> Figure:
-    """Compare in-degrees and co-following in the graph with those of graphs drawn from the fit."""
-    observed, simulated, by_popularity = replicas.replicate(fit, seed)
+def predictive_checks(fit: Fitted | Posterior, *, seed: int = 0) -> Figure:
+    """Compare how common writers or words are, alone and in pairs, with data drawn from the fit."""
+    posterior = posterior_of(fit)
+    observed, simulated, by_popularity = replicas.replicate(posterior, seed)
     figure, (left, right) = panels(2, 3.7)
     followers = np.bincount(observed.indices, minlength=1)
-    if isinstance(fit, Fit):
-        row, column, total, degree = "reader", "writer", fit.graph.num_readers, "followers"
-        titles, verb, baseline = ("In-degrees", "Co-following"), "who follow", "popularity"
-    else:
-        row, column, total, degree = "document", "word", fit.corpus.num_documents, "documents"
-        titles, verb, baseline = ("Word frequencies", "Co-occurrence"), "with", "frequencies"
+    terms, total = posterior.axes.terms, len(posterior.axes.rows)
+    row, column, degree = terms.row, terms.column, f"{terms.row}s that have the {terms.column}"
     if observed.shape[0] < total:
-        degree += f", among a random {observed.shape[0]:,} of the {total:,} {row}s"
+        degree += f", among a random {observed.shape[0]:,} of the {total:,}"
 
     levels = np.unique(np.geomspace(1, followers.max(initial=1), 60).round())
     curves = np.array([replicas.at_least(graph, levels) for graph in simulated])
@@ -197,13 +200,13 @@ def predictive_checks(fit: Fit | DocumentFit, *, seed: int = 0) -> Figure:
     left.plot(levels, replicas.at_least(observed, levels), ".", color=INK, ms=5, label="observed")
     left.set(xlim=(0.8, 1.3 * levels[-1]), ylim=(0.7, 1.5 * np.count_nonzero(followers)))
     logarithmic(left, "xy")
-    describe(left, titles[0], degree, f"{column}s with at least that many")
+    describe(left, f"How common {column}s are", degree, f"{column}s with at least that many")
     legend(left, "lower left")
 
     leading = np.argsort(-followers, kind="stable")[:_LEADING_WRITERS]
     real = 1 + replicas.followed_together(observed, leading)
     highest = real.max(initial=2)
-    sources = (by_popularity, FAINT, f"{baseline} alone"), (simulated, BLUE, "the fit")
+    sources = (by_popularity, FAINT, f"{terms.baseline} alone"), (simulated, BLUE, "the fit")
     for graphs, colour, label in sources:
         drawn = 1 + np.mean([replicas.followed_together(g, leading) for g in graphs], axis=0)
         style = {"s": 7, "alpha": 0.5, "linewidths": 0, "rasterized": True}
@@ -213,15 +216,19 @@ def predictive_checks(fit: Fit | DocumentFit, *, seed: int = 0) -> Figure:
     right.plot(ends, ends, color=INK, linewidth=0.8)
     right.set(xlim=ends, ylim=ends)
     logarithmic(right, "xy")
-    describe(right, titles[1], f"observed {row}s {verb} both, plus one", "simulated")
+    describe(
+        right, f"Which {column}s go together", f"observed {row}s with both, plus one", "simulated"
+    )
     legend(right, "upper left", markerscale=2.5, handletextpad=0)
     return figure
 
 
-def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = None) -> Figure:
+def celebrities(
+    fit: Fitted | Posterior, *, names: Any = None, table: pd.DataFrame | None = None
+) -> Figure:
     """Show how many topics list each of the most followed writers, and where their edges are."""
-    _require_graph(fit)
-    table = celebrity_table(fit, names) if table is None else table
+    posterior = _of_graph(fit)
+    table = celebrity_table(posterior, names) if table is None else table
     height = 0.27 * max(len(table), 6)
     figure, (left, right) = panels(2, 1.2 + height)
     rows = np.arange(len(table))
@@ -233,7 +240,7 @@ def celebrities(fit: Fit, *, names: Any = None, table: pd.DataFrame | None = Non
     left.xaxis.set_major_locator(MaxNLocator(integer=True))
     left.margins(x=0.1)
     left.set_yticks(rows, labels, parse_math=False)
-    describe(left, "Top tens that list them", f"topics, of {fit.num_topics:,}")
+    describe(left, "Top tens that list them", f"topics, of {posterior.num_topics:,}")
 
     start = np.zeros(len(table))
     parts = [
@@ -270,6 +277,8 @@ def _apart(x: Vector, y: Vector) -> list[int]:
     return chosen
 
 
-def _require_graph(fit: Any) -> None:
-    if not isinstance(fit, Fit):
+def _of_graph(fit: Fitted | Posterior) -> Sampled:
+    posterior = posterior_of(fit)
+    if not isinstance(posterior, Sampled) or posterior.axes.terms is not GRAPH:
         raise InputError("This plot is of a graph's fit. For documents, use fit.report(path).")
+    return posterior

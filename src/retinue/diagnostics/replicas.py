@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from itertools import cycle, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,16 +11,12 @@ from scipy import sparse
 from retinue.arrays import Vector
 from retinue.diagnostics.held_out import popularity
 from retinue.models.core.predictive import Table
-from retinue.predict.recommending import followed
-from retinue.results.graph_fit import Fit
-
-if TYPE_CHECKING:
-    from retinue.results.document_fit import DocumentFit
+from retinue.posterior.interface import Posterior
 
 _MOST_EDGES = 250_000
 _MOST_CELLS = 10_000_000  # readers times topics
 _MOST_DRAWS = 3
-_FROM_EACH = 2
+_FROM_EACH = 2  # graphs simulated from each draw
 _REDRAWS = 12  # rounds in which readers replace the writers that they drew twice
 
 
@@ -41,21 +36,16 @@ class Replicas(NamedTuple):
     by_popularity: list[sparse.csr_array]
 
 
-def replicate(fit: Fit | DocumentFit, seed: int = 0) -> Replicas:
+def replicate(posterior: Posterior, seed: int = 0) -> Replicas:
     """Have each reader pick as many writers as they follow, by p(w | r) of a few draws.
 
     A writer drawn twice is followed once. For documents, read "document" and "word".
     """
-    mixtures: Iterable[tuple[Table, Table]]
-    if isinstance(fit, Fit):
-        whole, frequencies = followed(fit.graph), fit.problem.data.followers
-        latest_first = sorted(fit.draws, key=lambda draw: -draw.sweep)
-        mixtures = (fit.problem.predictive(draw).mixture() for draw in latest_first)
-    else:
-        whole, frequencies = fit.corpus.counts > 0, fit.corpus.frequencies
-        mixtures = cycle(zip(fit.theta.draws, fit.phi.draws, strict=True))
+    whole, mixtures = posterior.observed(), cycle(posterior.mixtures())
     rng = np.random.default_rng(seed)
-    order = np.random.default_rng(0).permutation(whole.shape[0])[: _MOST_CELLS // fit.num_topics]
+    order = np.random.default_rng(0).permutation(whole.shape[0])[
+        : _MOST_CELLS // posterior.num_topics
+    ]
     enough = np.searchsorted(np.diff(whole.indptr)[order].cumsum(), _MOST_EDGES) + 1
     readers = np.sort(order[:enough])
     observed = whole[readers]
@@ -74,7 +64,9 @@ def replicate(fit: Fit | DocumentFit, seed: int = 0) -> Replicas:
         return [one() for _ in range(_FROM_EACH)]
 
     simulated = [graph for mixture in islice(mixtures, _MOST_DRAWS) for graph in simulate(*mixture)]
-    return Replicas(observed, simulated, simulate(*popularity(whole.shape[0], frequencies)))
+    return Replicas(
+        observed, simulated, simulate(*popularity(whole.shape[0], posterior.axes.frequencies))
+    )
 
 
 class Urns:

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from retinue.errors import InputError
-from retinue.results.graph_fit import Fit
-
-if TYPE_CHECKING:
-    from retinue.results.document_fit import DocumentFit
+from retinue.posterior.interface import Posterior
+from retinue.posterior.sampled import Sampled
 
 MOST_TOPICS = 20  # diagnosed one by one: ArviZ takes milliseconds for each, and a fit has thousands
 FEWEST_SWEEPS = 4  # that ArviZ will diagnose
 
 
-def to_arviz(fit: Fit | DocumentFit, *, warmup: bool = False) -> Any:
+def to_arviz(posterior: Posterior, *, warmup: bool = False) -> Any:
     """Return an `xarray.Dataset` with a ``draw`` for each sweep, numbered as the sweeps are.
 
     Parameters
@@ -34,34 +32,31 @@ def to_arviz(fit: Fit | DocumentFit, *, warmup: bool = False) -> Any:
     """
     import arviz as az
 
-    if not isinstance(fit, Fit):
-        if fit.gibbs is None:
-            raise InputError(
-                f"{fit.settings['model']} is fitted by EM, which has no chains. Fit link-prior or "
-                "lda for draws, or use fit.diagnose()."
-            )
-        fit = fit.gibbs
-    schedule, graph = fit.run.schedule, fit.graph
+    if not isinstance(posterior, Sampled):
+        raise InputError(
+            "This fit is by EM, which has no chains. Fit link-prior or lda for draws, or use "
+            "fit.diagnose()."
+        )
+    schedule, graph = posterior.run.schedule, posterior.problem.graph
     first = 0 if warmup else schedule.num_warmup
     values = {
-        name: np.array([chain.trace[name][first:] for chain in fit.chains], float)
-        for name in fit.chains[0].trace
+        name: np.array([chain.trace[name][first:] for chain in posterior.chains], float)
+        for name in posterior.chains[0].trace
     }
-    sizes, chance = values.pop("sizes"), values.pop("chance")
+    sizes, predictive = values.pop("sizes"), values.pop("chance")
     sizes /= sizes.sum(axis=-1, keepdims=True)
-    if len(fit.run.watched):
-        values["predictive"] = chance
-    values["topic_share"] = np.take_along_axis(sizes, fit.alignment.labels[:, None], axis=-1)
-    if fit.model.has_path:
+    if len(posterior.run.watched):
+        values["predictive"] = predictive
+    values["topic_share"] = np.take_along_axis(sizes, posterior.alignment.labels[:, None], axis=-1)
+    if posterior.problem.model.has_path:
         values["path_share"] = sizes[..., -1]
     coords = {
-        "pair": [f"{graph.readers[r]} → {graph.writers[w]}" for r, w in fit.run.watched],
-        "topic": np.arange(fit.num_topics),
+        "pair": [f"{graph.readers[r]} → {graph.writers[w]}" for r, w in posterior.run.watched],
+        "topic": np.arange(posterior.num_topics),
     }
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "More chains|Found chain dim"
-        )  # ArviZ suspects swapped axes
+        # With more chains than sweeps, ArviZ suspects that the axes are swapped.
+        warnings.filterwarnings("ignore", "More chains|Found chain dim")
         dataset = az.dict_to_dataset(
             dict(sorted(values.items(), key=lambda item: item[0] != "log_joint")),
             dims={"predictive": ["pair"], "topic_share": ["topic"]},

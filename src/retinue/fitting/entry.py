@@ -1,38 +1,58 @@
-"""`fit` and `load`: from a graph or a file to a result."""
+"""`fit` and `load`, the two ways to get a result."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import fields, replace
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import fields
+from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 
-import numpy as np
-
-from retinue.arrays import Vector
+from retinue.data.corpus import Corpus
 from retinue.data.graph import Graph
-from retinue.errors import InputError, require_choice, require_count
+from retinue.errors import InputError
 from retinue.fitting.cluster import Cluster
-from retinue.fitting.defaults import usual_settings
-from retinue.fitting.resuming import require_same
-from retinue.fitting.spreading import spill_graph, spilled_draws
-from retinue.inference.draws import Schedule
-from retinue.inference.traced_pairs import choose_pairs, likely_pairs
-from retinue.io.archive import FilePath, read_archive
-from retinue.io.atomic import require_replaceable
+from retinue.fitting.corpus_fitting import fit_corpus
+from retinue.fitting.graph_fitting import sample
+from retinue.fitting.job import Job
+from retinue.fitting.tuning import choose_settings
+from retinue.io.atomic import FilePath
 from retinue.io.options import Options
-from retinue.limits import MAX_SHARDS, MAX_TOPICS, require_size
-from retinue.machine.threads import available_cores
 from retinue.models.model import Model
-from retinue.models.names import DEFAULT, DOCUMENT_MODELS, model_named
-from retinue.posterior.run import Problem, Run
-from retinue.results.graph_fit import Fit
+from retinue.models.names import DOCUMENT_MODELS
+from retinue.models.plsa import PLSA
+from retinue.posterior.mode import Mode
+from retinue.posterior.run import Run
+from retinue.posterior.sampled import Sampled, SampledCorpus
+from retinue.posterior.saved import read_posterior, run_of
+from retinue.results.base import Result
+from retinue.results.document_fit import DocumentFit
+from retinue.results.graph_fit import Fit, held_out_edges
+
+P = ParamSpec("P")
 
 
+class _Untyped(Protocol[P]):
+    def __call__(self, graph: Any, *args: P.args, **kwargs: P.kwargs) -> Fit | DocumentFit: ...
+
+
+class _Fitter(Protocol[P]):
+    """Tells type checkers which result each kind of data gives, without repeating the keywords."""
+
+    @overload
+    def __call__(self, graph: Graph, *args: P.args, **kwargs: P.kwargs) -> Fit: ...
+    @overload
+    def __call__(self, graph: Corpus, *args: P.args, **kwargs: P.kwargs) -> DocumentFit: ...
+    @overload
+    def __call__(self, graph: Any, *args: P.args, **kwargs: P.kwargs) -> Fit | DocumentFit: ...
+
+
+def _typed_by_data(function: _Untyped[P]) -> _Fitter[P]:
+    return cast("_Fitter[P]", function)
+
+
+@_typed_by_data
 def fit(
     graph: Any,
-    model: str | Model | None = None,
+    model: str | Model | PLSA | None = None,
     *,
     num_topics: int | Literal["auto"] | None = None,
     num_chains: int | None = None,
@@ -47,18 +67,23 @@ def fit(
     progress: bool | None = None,
     watch: Any = None,
     checkpoint: FilePath | None = None,
-    resume: Fit | Run | FilePath | None = None,
+    resume: Result | Run | FilePath | None = None,
     search: Mapping[str, Any] | None = None,
+    budget: float | None = None,
+    links: Any = None,
     **settings: Any,
-) -> Fit:
-    """Fit a topic model to a graph by collapsed Gibbs sampling. Documents give a `DocumentFit`.
+) -> Fit | DocumentFit:
+    """Fit a topic model to a graph, which gives a `Fit`, or to documents: a `DocumentFit`.
 
     Parameters
     ----------
     graph
-        A `Graph`, or anything that `read_edges` reads. Or a `Corpus`, or documents with ``links=``.
+        A `Graph`, or anything that `read_edges` reads. For documents: a `Corpus`, or with ``links``
+        or a model of documents, anything that `read_documents` reads.
     model
-        The name of a built-in model (by default ``"polya-w"``), or a `Model` of your own.
+        The name of a built-in model, or a model object such as ``LIMTM(xi=0.3)`` or one of your
+        own. By default ``"polya-w"`` for a graph, and for documents ``"limtm"`` if they have links
+        and ``"plsa"`` if not.
     num_topics
         By default, a number that suits the graph. ``"auto"`` chooses on held-out edges.
     num_chains
@@ -87,181 +112,95 @@ def fit(
         likely pairs that are not in the graph.
     checkpoint
         A file that keeps the work so far. If it holds this same run, sampling goes on from there.
+        If it holds another, the fit is refused and the file is left alone.
     resume
         An earlier fit or checkpoint to go on from, which also supplies any setting left out.
         Only ``num_sweeps`` may differ from it, and with more sweeps the warm-up and the draws.
     search
         A record, in plain JSON, of how the settings were chosen. It is kept with the fit.
+    budget
+        With ``num_topics="auto"``: about how many seconds to take, on two cores.
+    links
+        The links between documents, as `read_documents` takes them.
     **settings
         The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``;
         and the options of `read_edges`, if ``graph`` is still to be read.
-    """
-    options = {
-        "num_chains": num_chains,
-        "num_sweeps": num_sweeps,
-        "num_warmup": num_warmup,
-        "num_draws": num_draws,
-        "seed": seed,
-        "cores": cores,
-        "shards": shards,
-        "device": device,
-        "cluster": cluster,
-        "progress": progress,
-        "watch": watch,
-        "checkpoint": checkpoint,
-        "resume": resume,
-    }
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if checkpoint is not None:
-        require_replaceable(checkpoint, "fit")
-    if is_documents(graph, model, settings):
-        from retinue.fitting.corpus_fitting import fit_documents
 
-        given |= {} if num_topics is None else {"num_topics": num_topics}
-        return fit_documents(graph, model, **given, **settings)  # type: ignore[return-value]
-    reading = {f.name: settings.pop(f.name) for f in fields(Options) if f.name in settings}
+    Examples
+    --------
+    >>> graph = retinue.planted_graph().graph
+    >>> fit = retinue.fit(graph, "lda", alpha=0.1, num_topics=5, num_sweeps=10)
+    >>> fit.settings["model"], fit.num_topics
+    ('lda', 5)
+    """
+    earlier = run_of(resume.posterior) if isinstance(resume, Result) else resume
+    job = Job(
+        cores=cores, progress=progress, cluster=cluster, checkpoint=checkpoint, resume=earlier
+    )
+    reading = {
+        field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings
+    }
+    settings |= _given(num_topics=num_topics, num_chains=num_chains, num_sweeps=num_sweeps)
+    settings |= _given(num_warmup=num_warmup, num_draws=num_draws, seed=seed)
+    settings |= _given(shards=shards, device=device)
+
+    of_documents = isinstance(model, PLSA) or model in DOCUMENT_MODELS
+    if isinstance(graph, Corpus) or links is not None or of_documents:
+        settings |= _given(watch=watch, budget=budget)  # a model of documents refuses them
+        return DocumentFit(*fit_corpus(_as_corpus(graph, links, reading), model, settings, job))
+    assert not isinstance(model, PLSA)
     if cluster is not None and not isinstance(graph, Graph):
         reading.setdefault("low_memory", True)
-    if reading:
-        from retinue.io.edges import read_edges
-
-        graph = read_edges(graph, **reading)
+    graph = as_graph(graph, **reading)
     if num_topics == "auto":
-        if cluster is not None:
-            raise InputError("A cluster needs a number of topics. Choose it on one machine first.")
-        from retinue.fitting.tuning import fit_auto
-
-        return fit_auto(as_graph(graph), model, **given, **settings)
-    if "budget" in settings:
-        raise InputError("A budget is for --topics auto. Give that too, or leave it out.")
-    cores = available_cores() if cores is None else require_count("cores", cores)
-    if not isinstance(cluster, Cluster | None):
-        raise InputError(f"cluster must be a retinue.Cluster, not {cluster!r}.")
-    own = model if isinstance(model, Model) else None
-    earlier = resume.run if isinstance(resume, Fit) else resume
-    if earlier is not None and not isinstance(earlier, Run):
-        earlier = read_run(earlier, own)
-    known = earlier.settings if earlier else {}
-
-    def choose(
-        name: str, given: int | None, default: int, low: int = 1, high: int = 2**31 - 1
-    ) -> int:
-        return require_count(name, known.get(name, default) if given is None else given, low, high)
-
-    sweeps = choose("num_sweeps", num_sweeps, 100)
-    if sweeps != known.get("num_sweeps"):
-        known.pop("num_warmup", None)
-    schedule = Schedule(
-        sweeps,
-        choose("num_warmup", num_warmup, sweeps // 2, 0, sweeps - 1),
-        choose("num_draws", num_draws, 5),
-    )
-    graph = as_graph(graph)
-    usual = usual_settings(graph)
-    chains = (None,) * choose("num_chains", num_chains, usual["num_chains"], high=100_000)
-    seed = choose("seed", seed, 0, 0, 2**63 - 1)
-    num_topics = choose("num_topics", num_topics, usual["num_topics"], high=MAX_TOPICS)
-    model = _model(model, settings, earlier)
-
-    shards = choose("shards", shards, 1, high=min(MAX_SHARDS, graph.num_writers))
-    device = known.get("device", "cpu") if device is None else device
-    require_choice("device", device, "cpu", "gpu")
-    if device == "gpu" and shards > 1:
-        raise InputError("A chain runs on shards or a GPU, not on both. Leave one out.")
-    require_size(graph.num_edges, shards)
-    problem = Problem(graph, model, num_topics)
-
-    run = Run(problem, seed, schedule, np.zeros((0, 2)), chains, shards, device, search)
-    if earlier is not None:
-        require_same(earlier, run)
-    elif checkpoint is not None and Path(checkpoint).expanduser().exists():
-        earlier = _same_run(checkpoint, own, run)
-    if earlier is not None:
-        run = replace(run, watched=earlier.watched, chains=earlier.chains, search=earlier.search)
-    resumed = earlier is not None
-    del earlier  # and with it a second copy of the graph
-    if in_parts := cluster is not None and shards > 1:
-        run = replace(run, chains=tuple(map(spilled_draws, run.chains)))
-        spill_graph(run)
-    if not resumed:
-        run = replace(run, watched=_watched(problem, watch))
-    if in_parts:
-        spill_graph(run)
-
-    # JAX is imported only now, so that its memory does not add to that of the whole graph.
-    from retinue.fitting.sampling import finish
-
-    return Fit(finish(run, cores, progress, checkpoint, cluster.peers if cluster else None))
+        settings, search = choose_settings(graph, model, settings, budget, job)
+    elif budget is not None:
+        raise InputError('`budget` is for `num_topics="auto"`. Give that too, or leave it out.')
+    watched = None if watch is None else held_out_edges(graph, watch)
+    return Fit(Sampled(sample(graph, model, settings, job, watched, search)))
 
 
-def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit:
-    """Open a saved fit. A fit of a model of your own needs that model's class."""
-    with read_archive(path) as (header, arrays):
-        if header["kind"] != "graph":
-            from retinue.results.document_fit import DocumentFit
+def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit | DocumentFit:
+    """Open a saved fit.
 
-            return DocumentFit.from_archive(header, arrays)  # type: ignore[return-value]
-        run = Run.from_archive(header, arrays, model)
-    if not run.finished:
+    Parameters
+    ----------
+    model
+        For a fit of a model of your own, its class. A fit file holds settings, but no code.
+
+    Examples
+    --------
+    >>> fit = retinue.fit(retinue.planted_graph().graph, num_topics=5, num_sweeps=10)
+    >>> fit.save("planted.fit")
+    >>> retinue.load("planted.fit").topics().equals(fit.topics())
+    True
+    """
+    posterior, settings = read_posterior(path, model)
+    if isinstance(posterior, Mode | SampledCorpus):
+        return DocumentFit(posterior, settings)
+    if not posterior.run.finished:
         raise InputError(
-            f"{path} is the checkpoint of an unfinished fit. Finish it with "
-            "`retinue fit --resume`, or with retinue.fit(graph, resume=path)."
+            f"{path} is the checkpoint of an unfinished fit. To finish it, fit again with `resume`."
         )
-    return Fit(run)
+    return Fit(posterior)
 
 
-def read_run(path: FilePath, model: type[Model] | Model | None = None) -> Run:
-    """Open a saved fit or a checkpoint."""
-    with read_archive(path) as (header, arrays):
-        if header["kind"] != "graph":
-            raise InputError(f"{path} holds a fit of {header['kind']}, not of a graph.")
-        return Run.from_archive(header, arrays, model)
-
-
-def is_documents(source: Any, model: Any, settings: dict[str, Any]) -> bool:
-    """Return whether a fit is of documents rather than of a graph."""
-    linked = "links" in settings or model in DOCUMENT_MODELS
-    return linked or type(source).__name__ == "Corpus"
-
-
-def as_graph(source: Any) -> Graph:
+def as_graph(source: Any, **options: Any) -> Graph:
     """Return ``source`` as a graph, without importing the readers if it is one."""
-    if isinstance(source, Graph):
+    if isinstance(source, Graph) and not options:
         return source
     from retinue.io.edges import read_edges
 
-    return read_edges(source)
+    return read_edges(source, **options)
 
 
-def _same_run(checkpoint: FilePath, own: Model | None, run: Run) -> Run | None:
-    with suppress(InputError):  # a checkpoint of another run is replaced, as its fit would be
-        found = read_run(checkpoint, own)
-        require_same(found, run)
-        if found.schedule == run.schedule:
-            return found
-    return None
+def _as_corpus(source: Any, links: Any, options: Mapping[str, Any]) -> Corpus:
+    if isinstance(source, Corpus) and links is None and not options:
+        return source
+    from retinue.io.documents import read_documents
+
+    return read_documents(source, links, **options)
 
 
-def _model(model: str | Model | None, settings: dict[str, Any], earlier: Run | None) -> Model:
-    if isinstance(model, Model):
-        if settings:
-            raise InputError(f"Give {', '.join(settings)} to the model when you make it.")
-        return model
-    if earlier is None or model not in (None, earlier.problem.model.name):
-        return model_named(DEFAULT if model is None else model, **settings)
-    before = earlier.problem.model
-    if not settings:
-        return before
-    inherited = {name: value for name, value in before.settings.items() if name != "side"}
-    return model_named(before.name, **(inherited | settings))
-
-
-def _watched(problem: Problem, watch: Any) -> Vector:
-    if watch is None:
-        return likely_pairs(problem.data)
-    graph, held_out = problem.graph, as_graph(watch)
-    order = np.random.default_rng(0).permutation(held_out.num_edges)
-    readers = graph.readers.find(held_out.readers)[held_out.reader[order]]
-    writers = graph.writers.find(held_out.writers)[held_out.writer[order]]
-    known = (readers >= 0) & (writers >= 0)
-    return choose_pairs(problem.data, readers[known], writers[known])
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}

@@ -1,33 +1,54 @@
-"""Whether a run may go on from an earlier one."""
+"""Going on from earlier work: a fit that the user resumes, or a checkpoint that is found."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from retinue.errors import InputError
+from retinue.fitting.job import Job
 from retinue.posterior.run import Run
 
 
-def require_same(earlier: Run, run: Run) -> None:
-    """Refuse to go on from ``earlier`` unless ``run`` is the same, or the same for longer."""
+def continued(run: Run, earlier: Run | None, job: Job) -> Run:
+    """Return ``run`` with the chains of ``earlier`` or of the checkpoint, whichever is further on.
+
+    Work that does not lead to ``run`` is refused, so that it is never written over.
+    """
+    if earlier is not None and (difference := _difference(earlier, run, may_lengthen=True)):
+        raise InputError(f"Cannot resume: {difference}. Give the same as then, or start a new fit.")
+    if (kept := job.kept(run.problem.model)) is not None:
+        if difference := _difference(kept, run, may_lengthen=earlier is not None):
+            raise job.other_work(difference)
+        earlier = kept if earlier is None or kept.sweeps_done > earlier.sweeps_done else earlier
+    if earlier is None:
+        return run
+    run = replace(run, watched=earlier.watched, search=earlier.search)
+    moved_warmup = earlier.schedule.num_warmup != run.schedule.num_warmup
+    if moved_warmup and run.problem.model.depends_on_warmup:
+        return run  # the earlier sweeps are not those of the longer run, so it starts again
+    return replace(run, chains=earlier.chains)
+
+
+def _difference(earlier: Run, run: Run, may_lengthen: bool) -> str | None:
+    """Say how ``run`` differs from ``earlier``, or return None if it goes on from it."""
     if earlier.problem.graph != run.problem.graph:
-        raise InputError(
-            f"Cannot resume: the earlier run is of {earlier.problem.graph}, whose edges differ "
-            "from these. Give the same file and reading options, or start a new fit."
-        )
-    before, now = (
-        {**each.settings, "shards": each.shards, "device": each.device} for each in (earlier, run)
-    )
-    if now["num_sweeps"] > before["num_sweeps"]:
+        return f"the earlier run is of {earlier.problem.graph}, whose edges differ from these"
+    before, now = _choices(earlier), _choices(run)
+    if may_lengthen and now["num_sweeps"] > before["num_sweeps"]:
         before |= run.schedule._asdict()
-    for name in before:
-        if not np.array_equal(before[name], now.get(name)):  # type: ignore[arg-type]
-            raise InputError(
-                f"Cannot resume: the earlier run has {name} {_shown(before[name])}, not "
-                f"{_shown(now.get(name))}. Give the same settings, or start a new fit."
-            )
+    for name, value in before.items():
+        if not np.array_equal(value, now.get(name)):  # type: ignore[arg-type]
+            return f"the earlier run has `{name}` {_shown(value)}, not {_shown(now.get(name))}"
+    return None
+
+
+def _choices(run: Run) -> dict[str, Any]:
+    """Return every setting that a run depends on, those that chose its prior first."""
+    of_prior = (run.search or {}).get("settings", {})
+    return {**of_prior, **run.settings, "shards": run.shards, "device": run.device}
 
 
 def _shown(value: Any) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+from retinue.fitting.job import Job
 from retinue.fitting.spreading import require_agreement, share_chains
 from retinue.inference.distributed.process_group import ProcessGroup, ProcessLost
 from retinue.inference.distributed.sharded_sampler import ShardedKernel, ShardedSampler
@@ -15,11 +15,12 @@ from retinue.inference.gibbs import Sampler
 from retinue.inference.parallel_chains import Progress, run_chains
 from retinue.inference.traced_pairs import TracedPairs
 from retinue.inference.uncollapsed import UncollapsedKernel, find_gpu
-from retinue.io.archive import FilePath, write_archive
 from retinue.machine.memory import require_memory
 from retinue.machine.spill import release, spill
+from retinue.machine.threads import Threads, available_cores
 from retinue.messages import progress_bar
 from retinue.posterior.run import Run
+from retinue.posterior.saved import write_run
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -32,17 +33,12 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-def finish(
-    run: Run,
-    cores: int,
-    progress: bool | None,
-    checkpoint: FilePath | None,
-    peers: ProcessGroup | None = None,
-) -> Run:
-    """Run every chain to the end of the schedule. Of several ``peers``, the first keeps files."""
-    peers, wanted = peers or ProcessGroup(), len(run.chains) * run.schedule.num_sweeps
+def finish(run: Run, job: Job) -> Run:
+    """Run every chain to the end of the schedule. In a cluster, process 0 keeps the files."""
+    peers = job.cluster.peers if job.cluster else ProcessGroup()
+    cores, wanted = job.cores or available_cores(), len(run.chains) * run.schedule.num_sweeps
     require_agreement(run, peers)
-    checkpoint, progress = (None, False) if peers.index else (checkpoint, progress)
+    checkpoint, progress = (None, False) if peers.index else (job.checkpoint, job.progress)
     bar = progress_bar(
         progress,
         total=wanted,
@@ -60,7 +56,7 @@ def finish(
                 began = time.monotonic()
                 if checkpoint is not None and began >= due and saved < run.sweeps_done < wanted:
                     saved = run.sweeps_done
-                    write_archive(checkpoint, "graph", *run.to_archive())
+                    write_run(checkpoint, run)
                     # Large checkpoints are spaced out, so that they take a twentieth of the time.
                     due = began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
     except BaseException as error:
@@ -69,7 +65,7 @@ def finish(
             raise
         advice = "Go on with retinue.fit(graph, resume=sys.last_value.run)."
         if checkpoint is not None:
-            write_archive(checkpoint, "graph", *run.to_archive())
+            write_run(checkpoint, run)
             advice = f"The work is kept in {checkpoint}: run the same again to go on."
         if isinstance(error, ProcessLost) or peers.index:
             raise
@@ -89,7 +85,7 @@ def _sample(run: Run, cores: int, peers: ProcessGroup) -> Generator[Progress, No
     in_turn = (run.shards > 1 and peers.count > 1) or run.device == "gpu"
     at_once = 1 if in_turn else min(-(-cores // run.shards), len(run.chains))
     require_memory(memory_needs(run, at_once, peers.count))
-    with ThreadPoolExecutor(cores, "retinue-shard") as pool:
+    with Threads(cores) as pool:
         watch = TracedPairs(model, data, run.watched)
         if run.shards > 1:
             release()
@@ -118,10 +114,10 @@ def memory_needs(run: Run, cores: int, processes: int = 1) -> dict[str, float]:
         edges, draw = edges // processes, 0
     held = sum(len(chain.draws) for chain in run.chains if chain)
     return {
-        "the number of edges, as with --min-follows": 3e8 + edges * (16 + 4 * len(prior.writer)),
-        "--cores": cores * edges * 36.0,
-        "--chains or --draws": (num_chains * len(schedule.kept) + cores - held) * draw,
-        "--sweeps, --chains or --topics": num_chains
+        "the number of edges, as with `min_follows`": 3e8 + edges * (16 + 4 * len(prior.writer)),
+        "`cores`": cores * edges * 36.0,
+        "`num_chains` or `num_draws`": (num_chains * len(schedule.kept) + cores - held) * draw,
+        "`num_sweeps`, `num_chains` or `num_topics`": num_chains
         * schedule.num_sweeps
         * (4.0 * data.num_topics + 140),
     }

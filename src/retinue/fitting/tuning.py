@@ -1,9 +1,9 @@
-"""`num_topics="auto"`: choose settings on held-out edges, then fit all the edges."""
+"""`num_topics="auto"`: choosing settings on held-out edges."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from heapq import nlargest
@@ -18,96 +18,91 @@ from retinue.data.graph import Graph
 from retinue.errors import InputError, require_count, require_number
 from retinue.fitting.budget import CORES, Costs, usual_budget
 from retinue.fitting.defaults import usual_settings
-from retinue.fitting.entry import fit, read_run
-from retinue.io.atomic import require_replaceable
+from retinue.fitting.graph_fitting import choose_model, sample
+from retinue.fitting.job import Job
 from retinue.limits import MAX_TOPICS
 from retinue.models.core.conditional import Factors
 from retinue.models.model import Model
-from retinue.models.names import DEFAULT, model_named
-from retinue.models.polya import Polya
+from retinue.posterior.sampled import Sampled
 from retinue.predict.evaluation import HeldOut
 from retinue.predict.ranking import Ranking
 from retinue.predict.recommending import Exclusions
 from retinue.predict.scoring import Lists, Scorer
-from retinue.results.graph_fit import Fit
 
 LIST_LENGTH = 20
-_LENGTHS = (10, LIST_LENGTH, 30, 40)  # rankings differ by less than the noise of one length
+_LENGTHS = (10, LIST_LENGTH, 30, 40)  # rankings are judged on all, since one length is too noisy
 _SEARCH, _FINAL = 0.5, 0.45  # shares of the budget
-_TRIALS = 8  # that the search should be able to afford
+_TRIALS = 8  # trials are made small enough for the search to afford this many
 _MOST_CHAINS = 8  # of a trial
-_POOLED = 3  # trials whose chains judge the rankings
-_USUAL = Ranking(0.7)  # which judges the other settings
+_POOLED = 3  # the rankings are judged on the chains of this many best trials
+_USUAL = Ranking(0.7)  # the other settings are judged under this ranking
 _RANKINGS = (_USUAL, Ranking(0.7, 0.1), Ranking(0.5), Ranking(0.5, 0.1), Ranking())
-_MOST_READERS = 6_000  # whose lists judge a trial
+_MOST_READERS = 6_000  # a trial is judged on the lists of this many readers
 _FEWEST_HELD_OUT = 30  # edges; fewer cannot tell settings apart
 _PLAN = ("num_chains", "num_sweeps", "num_warmup", "num_draws")
-_RUNNING = ("seed", "cores", "shards", "device", "cluster", "progress")
-_FINAL_ONLY = ("watch", "checkpoint")
 
 Choice = dict[str, Any]
 
 
-def fit_auto(
-    graph: Graph, model: str | Model | None, budget: float | None = None, **given: Any
-) -> Fit:
+def choose_settings(
+    graph: Graph, model: str | Model | None, given: Choice, budget: float | None, job: Job
+) -> tuple[Choice, Mapping[str, Any] | None]:
     """Choose ``num_topics``, ``lambda1`` and the ranking by recall on a tenth of the edges.
 
-    ``given`` holds the other arguments of `retinue.fit`, which are kept. ``budget`` is in seconds
-    on two cores, counted by `Costs`. A fit that is resumed keeps the choice that it made.
+    Returns the settings for the final fit, which keep to those ``given``, and a record of the
+    search. ``budget`` is in seconds on two cores, counted by `Costs`. A fit that is resumed, or
+    found in the checkpoint, keeps the choice that it made.
     """
     require_number("budget", budget, 1, 10**7)
-    if "resume" in given:
-        return fit(graph, model, **given)
+    if job.cluster is not None:
+        raise InputError("A cluster needs a number of topics. Choose it on one machine first.")
+    given = {name: value for name, value in given.items() if name != "num_topics"}
+    if job.resume is not None:
+        return given, None
     budget = float(usual_budget(graph) if budget is None else budget)
-    plan, running, final = (
-        {name: given.pop(name) for name in names if name in given}
-        for names in (_PLAN, _RUNNING, _FINAL_ONLY)
-    )
+    plan = {name: given.pop(name) for name in _PLAN if name in given}
     plan = {name: require_count(name, n, int(name != "num_warmup")) for name, n in plan.items()}
-    seed = require_count("seed", running.get("seed", 0), 0, 2**63 - 1)
-    own = model if isinstance(model, Model) else None
-    made = model if isinstance(model, Model) else model_named(model or DEFAULT, **given)
-    dense = not isinstance(made.conditional(), Factors)
+    seed = require_count("seed", given.get("seed", 0), 0, 2**63 - 1)
+    made = choose_model(model, given)
     for name, value in made.settings.items():
         if np.ndim(value):
-            raise InputError(f"auto changes the topics and the edges, so {name} cannot be a list.")
+            raise InputError(
+                f"auto changes the topics and the edges, so `{name}` cannot be a list."
+            )
 
     def say(message: str) -> None:
-        if running.get("progress") is not False:
+        if job.progress is not False:
             print(message, file=sys.stderr, flush=True)
 
+    def trial(train: Graph, **settings: Any) -> Sampled:
+        return Sampled(sample(train, model, given | settings, Job(cores=job.cores, progress=False)))
+
     request = repr((budget, seed, made.name, made.settings, plan, "lambda1" in given))
-    record = None
-    if "checkpoint" in final:
-        require_replaceable(final["checkpoint"], "fit")
-        with suppress(InputError):  # there is none, or it is of something else
-            found = read_run(final["checkpoint"], own)
-            if (found.search or {}).get("request") == request and found.problem.graph == graph:
-                record = found.search
-    if record is None:
-        popular = isinstance(made, Polya) and made.name == "polya-w" and made.exact
-        start = _first_choice(graph, dense, popular and not own and "lambda1" not in given)
-        shape = Costs(graph.num_edges, start["num_topics"], dense).plan(
-            _FINAL * CORES * budget, plan
-        )
-
-        def sample(train: Graph, **settings: Any) -> Fit:
-            quietly: dict[str, Any] = running | {"progress": False}
-            return fit(train, model, **quietly, **given, **settings)
-
-        search = _Search(graph, sample, say, dense, _SEARCH * CORES * budget, running.get("cores"))
+    if (kept := job.kept(model)) is not None:
+        record = kept.search or {}
+        if record.get("request") != request or kept.problem.graph != graph:
+            raise job.other_work("its edges or its settings differ from these")
+    else:
+        dense, seconds = not isinstance(made.conditional(), Factors), _FINAL * CORES * budget
+        with_lambda = model in (None, "polya-w") and made.exact and "lambda1" not in given
+        start = _first_choice(graph, dense, with_lambda)
+        shape = Costs(graph.num_edges, start["num_topics"], dense).plan(seconds, plan)
+        search = _Search(graph, trial, say, dense, _SEARCH * CORES * budget, job.cores)
         try:
             chosen, ranking = search.run(start, shape, seed)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Stopped while choosing settings: nothing is kept.") from None
-        costs = Costs(graph.num_edges, chosen["num_topics"], dense)
-        chosen = chosen | costs.plan(_FINAL * CORES * budget, plan)
-        record = {"request": request, "budget": budget, "trials": search.trials, "chosen": chosen}
-        record["ranking"] = ranking._asdict()
+        record = {
+            "request": request,
+            "budget": budget,
+            "trials": search.trials,
+            "chosen": chosen
+            | Costs(graph.num_edges, chosen["num_topics"], dense).plan(seconds, plan),
+            "ranking": ranking._asdict(),
+        }
     shown = _shown(record["chosen"] | record.get("ranking", {}))
     say(f"Fitting all {graph.num_edges:,} edges with {shown}.")
-    return fit(graph, model, search=record, **record["chosen"], **running, **final, **given)
+    return given | record["chosen"], record
 
 
 @dataclass
@@ -115,7 +110,7 @@ class _Search:
     """A climb along one setting at a time, for as long as the ``seconds`` last."""
 
     graph: Graph
-    sample: Callable[..., Fit]
+    sample: Callable[..., Sampled]
     say: Callable[[str], None]
     dense: bool
     seconds: float
@@ -140,10 +135,10 @@ class _Search:
         self.say(f"Trying settings on {len(held_out.reader):,} held-out edges, {_shown(shape)}:")
 
         most, excluded = min(MAX_TOPICS, train.num_edges // 10), Exclusions(train).table()
-        leaders: list[tuple[float, Fit]] = []
+        leaders: list[tuple[float, Sampled]] = []
 
-        def measure(fits: list[Fit], choice: Choice, ranking: Ranking) -> dict[str, float]:
-            scorer = Scorer(pair for f in fits for pair in ranking.mixtures(f.problem, f.chains))
+        def measure(fits: list[Sampled], choice: Choice, ranking: Ranking) -> dict[str, float]:
+            scorer = Scorer(pair for f in fits for pair in ranking.mixtures(f))
             lists = list(scorer.best(readers, max(_LENGTHS), excluded, cores=self.cores))
             scores = ranking._asdict() | _scores(held_out, lists)
             self.trials.append(choice | {"num_chains": len(fits) * shape["num_chains"]} | scores)
@@ -160,7 +155,8 @@ class _Search:
             leaders[:] = nlargest(_POOLED, [*leaders, (score, trial)], key=itemgetter(0))
             return score
 
-        # A move of both keeps the prior's strength, lambda1 N / K, whose best value varies least.
+        # K and lambda1 first move together. That holds the prior's strength, lambda1 N / K, whose
+        # best value depends little on K.
         chosen = climb(start, [list(start)] + [["lambda1"]] * ("lambda1" in start), judge)
         if not leaders:
             return chosen, _USUAL

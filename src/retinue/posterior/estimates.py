@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector
+from retinue.arrays import Matrix, Vector
+from retinue.machine.memory import require_memory
 from retinue.models.core.predictive import Predictive, Table
 
-_ROUNDING = 1e-15  # in a term of smoothing
+_ROUNDING = 1e-15  # two terms of smoothing that differ by less than this are the same
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
-    """Distributions, one to a row, as several draws give them.
+    """theta or phi: a distribution in each row, as several draws give it.
+
+    It is held as sparse counts and their smoothing. ``numpy.asarray`` gives the dense mean.
 
     Attributes
     ----------
@@ -35,9 +39,31 @@ class Estimate:
         """The number of distributions, and of outcomes in each."""
         return self.draws[0].cells.shape
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Matrix:
+        rows, columns = self.shape
+        remedy = (
+            f"the size of this {rows:,} by {columns:,} array, by asking memberships() for a part"
+        )
+        require_memory({remedy: 16.0 * rows * columns})
+        return np.asarray(self._total.rows(slice(None)) / len(self.draws), dtype)
+
+    def __repr__(self) -> str:
+        return f"Estimate(shape={self.shape}, draws={len(self.draws)})"
+
     def counted(self) -> tuple[Vector, Vector]:
         """Return the rows and columns, in order, of the entries that have edges in some draw."""
         return self._total.cells.nonzero()
+
+    def leading(self) -> tuple[Vector, Vector]:
+        """Return the `counted` entries, and any row's largest entry that is not among them."""
+        _, left, right = self._total
+        favourite = np.argmax(left.sum(axis=0) @ right)
+        rows, columns = np.arange(self.shape[0]), np.full(self.shape[0], favourite)
+        largest = np.zeros(len(rows))
+        counted = self.counted()
+        np.maximum.at(largest, counted[0], self.mean(*counted))
+        missed = self.mean(rows, columns) > largest
+        return np.append(counted[0], rows[missed]), np.append(counted[1], columns[missed])
 
     def mean(self, rows: Vector, columns: Vector) -> Vector:
         """Return the posterior mean of some entries."""

@@ -13,6 +13,7 @@ from retinue.arrays import Vector
 from retinue.data.graph import Graph
 from retinue.inference.draws import Chain, Draw, Schedule
 from retinue.io.archive import Arrays, inside, under
+from retinue.limits import MAX_TOPICS
 from retinue.models.core.conditional import Prior
 from retinue.models.core.counts import CountTables, Data
 from retinue.models.core.predictive import Predictive
@@ -54,7 +55,7 @@ class Problem:
 class Run:
     """Everything that a fit file holds. A chain that has not begun is None.
 
-    ``watched`` has a row for each pair of a reader and a writer whose chance is traced.
+    ``watched`` has a row for each pair of a reader and a writer whose probability is traced.
     ``shards`` and ``device`` choose the sampler. ``search`` is plain JSON: what was tried, if the
     settings were chosen automatically.
     """
@@ -134,6 +135,8 @@ class Run:
         cls, header: Mapping[str, Any], arrays: Arrays, model: type[Model] | Model | None = None
     ) -> Run:
         """Rebuild a run, raising an error unless its parts agree."""
+        if not (1 <= header["num_topics"] <= MAX_TOPICS and header["chains"]):
+            raise ValueError("its numbers of topics and chains are impossible")
         graph = Graph.from_arrays(under("graph", arrays))
         settings = {**header["settings"], **under("settings", arrays)}
         problem = Problem(
@@ -174,7 +177,10 @@ def unpack_chains(problem: Problem, sweeps: list[Any], arrays: Arrays) -> tuple[
 
     def chain(arrays: Arrays, own: Mapping[str, Any]) -> Chain:
         draws = tuple(draw(arrays, sweep) for sweep in own["kept"])
-        return Chain(draw(arrays, own["latest"]), draws, under("trace", arrays))
+        trace = under("trace", arrays)
+        if trace["sizes"].shape != (own["latest"], problem.num_topics + 1):
+            raise ValueError("its traces do not fit its topics")
+        return Chain(draw(arrays, own["latest"]), draws, trace)
 
     return tuple(
         own and chain(under(f"chain{index}", arrays), own) for index, own in enumerate(sweeps)

@@ -3,32 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from retinue.arrays import Vector
 from retinue.data.graph import Graph
 from retinue.errors import InputError, require_count
+from retinue.posterior.interface import Posterior
+from retinue.posterior.sampled import followed
 from retinue.predict.pairs import pair_probabilities
-from retinue.predict.recommending import followed
+from retinue.predict.recommending import Exclusions, Recommender
 from retinue.predict.scoring import Lists
-
-if TYPE_CHECKING:
-    from retinue.results.graph_fit import Fit
 
 
 class HeldOut(NamedTuple):
-    """The test edges whose reader and writer a training graph has, in that graph's codes."""
+    """The test edges whose reader and writer a training graph has, in that graph's codes.
+
+    Attributes
+    ----------
+    in_training, self_follows
+        Which edges no list could hold: they were fitted too, or they lead a reader to themselves.
+        They count towards perplexity, but not towards the scores of lists.
+    unknown_readers, unknown_writers
+        How many other test edges there were, whose reader, or else whose writer, is unknown.
+    """
 
     reader: Vector
     writer: Vector
     in_training: Vector
+    self_follows: Vector
     unknown_readers: int
     unknown_writers: int
 
     @classmethod
-    def of(cls, train: Graph, test: Graph) -> HeldOut:
+    def of(cls, train: Graph, test: Graph, exclude_self: bool | None = None) -> HeldOut:
         """Translate ``test``, counting the edges that cannot be."""
         reader = train.readers.find(test.readers)[test.reader]
         writer = train.writers.find(test.writers)[test.writer]
@@ -41,12 +50,19 @@ class HeldOut(NamedTuple):
         unknown_readers = int((reader < 0).sum())
         reader, writer = reader[known], writer[known]
         seen = followed(train)[reader, writer]
-        return cls(reader, writer, seen, unknown_readers, int((~known).sum()) - unknown_readers)
+        selves = Exclusions(train).are_selves(reader, writer, exclude_self) & ~seen
+        unknown_writers = int((~known).sum()) - unknown_readers
+        return cls(reader, writer, seen, selves, unknown_readers, unknown_writers)
+
+    @property
+    def listable(self) -> Vector:
+        """Which edges could be recommended."""
+        return ~(self.in_training | self.self_follows)
 
     @property
     def rankers(self) -> Vector:
         """The readers who have a test edge that could be recommended."""
-        return np.unique(self.reader[~self.in_training])
+        return np.unique(self.reader[self.listable])
 
     def ranking_scores(
         self, best: Iterable[Lists], n: int, followers: Vector | None = None
@@ -57,7 +73,7 @@ class HeldOut(NamedTuple):
         less followed half of the writers, and the share of writers who are in some list.
         """
         names = ["recall", "ndcg"] + ([] if followers is None else ["tail_recall", "coverage"])
-        new = np.unique((self.reader.astype(np.int64) << 32 | self.writer)[~self.in_training])
+        new = np.unique((self.reader.astype(np.int64) << 32 | self.writer)[self.listable])
         if not len(new):
             return {f"{name}@{n}": np.nan for name in names}
         readers, writers, scores = (np.concatenate(parts) for parts in zip(*best, strict=True))
@@ -83,6 +99,7 @@ class HeldOut(NamedTuple):
             "unknown_readers": self.unknown_readers,
             "unknown_writers": self.unknown_writers,
             "in_training": int(self.in_training.sum()),
+            "self_follows": int(self.self_follows.sum()),
         }
 
 
@@ -91,22 +108,26 @@ def perplexity(probabilities: Vector) -> float:
     return float(np.exp(-np.mean(np.log(probabilities))))
 
 
-def probabilities(fit: Fit, readers: Vector, writers: Vector) -> Vector:
+def probabilities(posterior: Posterior, readers: Vector, writers: Vector) -> Vector:
     """Return p(w | r) of some pairs of codes, averaged over the draws."""
-    each = (
-        pair_probabilities(*fit.problem.predictive(d).mixture(), readers, writers)
-        for d in fit.draws
-    )
-    return sum(each) / len(fit.draws)  # type: ignore[return-value]
+    total, num_draws = np.zeros(len(readers)), 0
+    for theta, phi in posterior.mixtures():
+        total += pair_probabilities(theta, phi, readers, writers)
+        num_draws += 1
+    return total / num_draws
 
 
-def evaluate(fit: Fit, test: Graph, n: int, exclude_self: bool | None) -> dict[str, Any]:
-    """See `Fit.evaluate`."""
-    held_out, n = HeldOut.of(fit.graph, test), require_count("n", n)
-    best = fit.scorer.best(held_out.rankers, n, fit.exclusions.table(oneself=exclude_self))
+def evaluate(
+    recommender: Recommender, test: Graph, n: int, exclude_self: bool | None
+) -> dict[str, Any]:
+    """Return the perplexity of the test edges, the scores of lists of ``n``, and edges' counts."""
+    posterior, n = recommender.posterior, require_count("n", n)
+    held_out = HeldOut.of(recommender.graph, test, exclude_self)
+    excluded = recommender.exclusions.table(oneself=exclude_self)
+    best = recommender.scorer.best(held_out.rankers, n, excluded)
     return {
-        "perplexity": perplexity(probabilities(fit, held_out.reader, held_out.writer)),
-        **held_out.ranking_scores(best, n, fit.problem.data.followers),
+        "perplexity": perplexity(probabilities(posterior, held_out.reader, held_out.writer)),
+        **held_out.ranking_scores(best, n, posterior.axes.frequencies),
         **held_out.counts(),
     }
 

@@ -9,35 +9,39 @@ import numpy as np
 from retinue.arrays import Vector, pair_counts
 from retinue.data.ids import Ids
 from retinue.errors import InputError, require_choice, require_count
-from retinue.predict.memberships import OTHER_TOPICS
-from retinue.predict.recommending import codes_of
+from retinue.posterior.sampled import Sampled
+from retinue.predict.recommending import Recommender, codes_of
+from retinue.predict.scoring import Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retinue.results.graph_fit import Fit
 
-_HELD = 0.25  # of a topic's edges, which the reported topic that it counts as must hold
+OTHER_TOPICS = -1
+# Another chain's topic counts as a reported topic that holds more than this share of its edges.
+_HELD = 0.25
 _SLIGHT = 1e-3  # a share that is not worth a row
-_NAMED = 3  # follows for each topic
+_NAMED = 3  # how many follows are named for each topic
 _NO_FOLLOW = -1
 
 
-def explain(fit: Fit, reader: Any, writer: Any, by: str, n: int | None) -> pd.DataFrame:
-    """See `Fit.explain`."""
+def explain(
+    recommender: Recommender, reader: Any, writer: Any, by: str, n: int | None
+) -> pd.DataFrame:
+    """Return the ``n`` largest parts of a score, by topic or by follow, and a row for the rest."""
     import pandas as pd
 
     require_choice("by", by, "topic", "follow")
     n = None if n is None else require_count("n", n)
-    graph = fit.graph
+    graph = recommender.graph
     codes = _one(graph.readers, reader, "reader"), _one(graph.writers, writer, "writer")
-    column, follow, score = _parts(fit, *codes)
+    column, follow, score = _parts(recommender, *codes)
     if by == "follow":
         kept, totals = _largest(follow, score, n)
         names = pd.Series([*graph.writers[kept[:-1]].tolist(), None], dtype=object)
         return pd.DataFrame({"follow": names, "score": totals, "share": totals / totals.sum()})
 
-    topic = _reported_topics(fit)[column]
+    topic = _reported_topics(recommender.posterior, recommender.scorer)[column]
     kept, totals = _largest(topic, score, n)
     topic[~np.isin(topic, kept)] = OTHER_TOPICS
     leading = [_largest(follow[topic == k], score[topic == k], _NAMED)[0][:-1] for k in kept]
@@ -51,16 +55,17 @@ def explain(fit: Fit, reader: Any, writer: Any, by: str, n: int | None) -> pd.Da
     )
 
 
-def _parts(fit: Fit, reader: int, writer: int) -> tuple[Vector, Vector, Vector]:
+def _parts(recommender: Recommender, reader: int, writer: int) -> tuple[Vector, Vector, Vector]:
     """Return the terms of a score: each one's column of the scorer's theta, follow and value.
 
     Each follow is owed its share of the reader's count in its topic. The prior is owed to none.
     """
-    data, scorer = fit.problem.data, fit.scorer
+    posterior, scorer = recommender.posterior, recommender.scorer
+    data = posterior.problem.data
     edges = slice(*np.searchsorted(data.reader, np.array([reader, reader + 1], np.int32)))
     size = scorer.theta.cells.shape[1]
     width = size // scorer.num_draws
-    labels = np.stack([draw.labels[edges] for draw in fit.draws]).astype(int)
+    labels = np.stack([draw.labels[edges] for draw in posterior.draws]).astype(int)
     draws, edge = np.nonzero(labels < width)
     column = draws * scorer.num_draws // len(labels) * width + labels[draws, edge]
     weight = np.ones(len(edge)) if data.weight is None else data.weight[edges][edge]
@@ -76,19 +81,19 @@ def _parts(fit: Fit, reader: int, writer: int) -> tuple[Vector, Vector, Vector]:
     )
 
 
-def _reported_topics(fit: Fit) -> Vector:
+def _reported_topics(posterior: Sampled, scorer: Scorer) -> Vector:
     """Return the reported topic behind each column of the scorer's theta, or `OTHER_TOPICS`.
 
     Several topics of a chain may go to one reported topic, which that chain has split.
     """
-    size, reported = fit.num_topics + 1, fit.labels
-    width, topics = fit.scorer.theta.cells.shape[1] // fit.scorer.num_draws, []
-    for chain in fit.chains:
+    size, reported = posterior.num_topics + 1, posterior.labels
+    width, topics = scorer.theta.cells.shape[1] // scorer.num_draws, []
+    for chain in posterior.chains:
         shared = pair_counts(chain.latest.labels, reported, (size, size))
         recurs = shared.max(axis=1).toarray() > _HELD * shared.sum(axis=1)
         nearest = np.where(recurs, shared.argmax(axis=1), OTHER_TOPICS)
-        nearest[-1] = fit.num_topics
-        topics += [nearest[:width]] * (fit.scorer.num_draws // len(fit.chains))
+        nearest[-1] = posterior.num_topics
+        topics += [nearest[:width]] * (scorer.num_draws // len(posterior.chains))
     return np.concatenate(topics)
 
 

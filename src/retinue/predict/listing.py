@@ -1,4 +1,4 @@
-"""The writers that stand for each topic."""
+"""The writers or words that stand for each topic."""
 
 from __future__ import annotations
 
@@ -9,62 +9,68 @@ import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Vector
-from retinue.data.ids import Ids
 from retinue.errors import require_choice, require_count
 from retinue.models.core.counts import CountTables
 from retinue.posterior.estimates import Estimate
+from retinue.posterior.interface import Axes, Posterior
+from retinue.posterior.sampled import Sampled
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retinue.results.graph_fit import Fit
 
 RANKINGS = ("consensus", "lift", "probability")
-_LABELS = 2  # places at the head of a topic for the best-known writers whose main topic it is
+_HEADLINERS = 2  # a list by consensus opens with so many well-known writers whose main topic it is
 
 
-def topics(fit: Fit, n: int, by: str) -> pd.DataFrame:
-    """See `Fit.topics`."""
-    require_choice("by", by, *RANKINGS)
-    ids, followers = fit.graph.writers, fit.problem.data.followers
-    columns = {"size": fit.sizes, "stability": fit.stability}
-    if by != "consensus":
-        return top_writers(fit.phi, ids, followers, n, by, **columns)
-    topic, writer = fit.phi.counted()
-    probability = fit.phi.mean(topic, writer)
-    agreed = _agreed_counts(fit)[topic, writer] if len(topic) else probability
+def topics(posterior: Posterior, n: int, by: str) -> pd.DataFrame:
+    """Return each topic's ``n`` leading columns under one of the `RANKINGS`, with its size."""
+    by_topic = {"size": posterior.sizes, "stability": posterior.stability}
+    if isinstance(posterior, Sampled):  # only chains have a consensus
+        require_choice("by", by, *RANKINGS)
+        if by == "consensus":
+            topic, column = posterior.phi.counted()
+            score = _consensus(posterior, topic, column)
+            return _table(posterior.phi, posterior.axes, (topic, column), score, n, by_topic)
+    return top_columns(posterior.phi, posterior.axes, n, by, **by_topic)
+
+
+def top_columns(phi: Estimate, axes: Axes, n: int, by: str, **by_topic: Vector) -> pd.DataFrame:
+    """Rank each topic's columns by lift or by probability, and add each array in ``by_topic``.
+
+    Only columns that have counts in a topic are listed, so an empty topic has no rows.
+    """
+    require_choice("by", by, "lift", "probability")
+    topic, column = phi.counted()
+    score = probability = phi.mean(topic, column)
+    if by == "lift":
+        score = probability * np.log(
+            probability * axes.frequencies.sum() / axes.frequencies[column]
+        )
+    return _table(phi, axes, (topic, column), score, n, by_topic)
+
+
+def _consensus(posterior: Sampled, topic: Vector, writer: Vector) -> Vector:
+    """Score writers by how far the chains agree that they are followed here, and not elsewhere."""
+    followers = posterior.axes.frequencies
+    agreed = _agreed_counts(posterior)[topic, writer] if len(topic) else np.zeros(0)
     score = agreed * (agreed / followers[writer]) ** 2
 
-    most = np.zeros(len(ids))
+    most = np.zeros(len(followers))
     np.maximum.at(most, writer, agreed)
     fame = agreed * (agreed == most[writer])
     (at_home,) = np.nonzero(fame)
-    labels = at_home[_leading(topic[at_home], fame[at_home], _LABELS)]
-    score[labels] = score.max(initial=0) + 1 + fame[labels]
-    return _table(topic, writer, probability, score, ids, n, columns)
+    headliners = at_home[_leading(topic[at_home], fame[at_home], _HEADLINERS)]
+    score[headliners] = score.max(initial=0) + 1 + fame[headliners]
+    return score
 
 
-def top_writers(
-    phi: Estimate, ids: Ids, followers: Vector, n: int, by: str, **by_topic: Vector
-) -> pd.DataFrame:
-    """Return topic, rank, writer, probability, and a column for each array in ``by_topic``.
-
-    Only writers with edges in a topic are listed, so an empty topic has no rows.
-    """
-    require_choice("by", by, "lift", "probability")
-    topic, writer = phi.counted()
-    probability = phi.mean(topic, writer)
-    lift = probability * followers.sum() / followers[writer]
-    score = probability * np.log(lift) if by == "lift" else probability
-    return _table(topic, writer, probability, score, ids, n, by_topic)
-
-
-def _agreed_counts(fit: Fit) -> sparse.csr_array:
+def _agreed_counts(posterior: Sampled) -> sparse.csr_array:
     """Return n_kw averaged over the chains' matches for a topic, each weighted by its overlap."""
-    data, alignment = replace(fit.problem.data, weight=None), fit.alignment
+    data, alignment = replace(posterior.problem.data, weight=None), posterior.alignment
     weights = alignment.overlap / alignment.overlap.sum(axis=0)
     total = sparse.csr_array((data.num_topics, data.num_writers))
-    for chain, labels, weight in zip(fit.chains, alignment.labels, weights, strict=True):
+    for chain, labels, weight in zip(posterior.chains, alignment.labels, weights, strict=True):
         total += sparse.diags_array(weight) @ CountTables(data, chain.latest.labels).writers[labels]
     total.sort_indices()
     return total
@@ -81,24 +87,23 @@ def _leading(topic: Vector, score: Vector, n: int) -> Vector:
 
 
 def _table(
-    topic: Vector,
-    writer: Vector,
-    probability: Vector,
+    phi: Estimate,
+    axes: Axes,
+    entries: tuple[Vector, Vector],
     score: Vector,
-    ids: Ids,
     n: int,
     by_topic: dict[str, Vector],
 ) -> pd.DataFrame:
     import pandas as pd
 
-    order = _leading(topic, score, require_count("n", n))
-    topic = topic[order]
+    order = _leading(entries[0], score, require_count("n", n))
+    topic, column = entries[0][order], entries[1][order]
     return pd.DataFrame(
         {
             "topic": topic,
             "rank": 1 + np.arange(len(topic)) - np.searchsorted(topic, topic),
-            "writer": ids[writer[order]],
-            "probability": probability[order],
+            axes.terms.column: axes.columns[column],
+            "probability": phi.mean(topic, column),
             **{name: values[topic] for name, values in by_topic.items()},
         }
     )

@@ -1,35 +1,49 @@
-"""Topics for documents that a fit has not seen, and how well it predicts their words."""
+"""Documents that a fit has not seen: their topics, and how well the fit predicts their words."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import zlib
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector, rows_to_one
+from retinue.arrays import Matrix, Vector
 from retinue.data.corpus import Corpus
 from retinue.data.ids import Ids
 from retinue.errors import InputError
-from retinue.inference.em.expectation import Expectation
+from retinue.inference.em.surfer import Surfer
 from retinue.io.documents import read_documents
 from retinue.io.links import read_links
 from retinue.messages import counted
+from retinue.posterior.interface import Posterior
+from retinue.predict import fold_in
 
-if TYPE_CHECKING:
-    from retinue.results.document_fit import DocumentFit
-
-PRIOR = 0.1  # of each topic in a new document: the same for all, so that one word can decide
-_ROUNDS = 50
+# Each topic's prior count in a new document. It is the same for all, so that one word can decide.
+PRIOR = 0.1
 
 
 class NewDocuments(NamedTuple):
-    """Documents in a fit's vocabulary, and the pseudo-counts that their links give each topic."""
+    """New documents, made ready for one fit.
+
+    Attributes
+    ----------
+    corpus
+        The documents as they were read.
+    counts
+        Their counts of the fit's words, of shape (documents, the fit's words).
+    pull
+        The prior counts that their links give each topic, of shape (documents, topics).
+    num_links, link_reading
+        How many links lead to them from the fit's documents, and how the links were read.
+    """
 
     corpus: Corpus
     counts: sparse.csr_array
-    pull: Vector
-    num_links: int
+    pull: Matrix
+    num_links: int = 0
     link_reading: str = ""
 
     def describe(self) -> str:
@@ -43,79 +57,103 @@ class NewDocuments(NamedTuple):
         return "\n".join(filter(None, (str(self.corpus.intake), self.link_reading, sizes)))
 
 
-def read_new(fit: DocumentFit, source: Any, links: Any, **options: Any) -> NewDocuments:
-    """Read documents as the fit's were read. Only links to or from the fit's documents count."""
-    if isinstance(source, NewDocuments):
-        return source
-    for name in sorted(options.keys() & {"stop_words", "token_pattern", "min_documents"}):
-        raise InputError(f"Leave out {name}: new documents are read with the fit's own words.")
-    known, intake = fit.corpus, fit.corpus.intake
-    link_options = options.pop("link_options", None)
-    matrix = sparse.issparse(source) or (isinstance(source, np.ndarray) and source.ndim == 2)
-    if matrix and "vocabulary" not in options and not known.vocabulary.integers:
-        raise InputError("Name the matrix's columns: pass read_documents(matrix, vocabulary=...).")
-    options |= {"stop_words": intake.stop_words, "token_pattern": intake.token_pattern}
-    corpus = read_documents(source, min_documents=1, like=known, **options)
-    words = known.vocabulary.find(corpus.vocabulary)
-    cells, shape = corpus.counts[:, words >= 0], (corpus.num_documents, known.num_words)
-    counts = sparse.csr_array((cells.data, words[words >= 0][cells.indices], cells.indptr), shape)
-    if links is None or not fit.settings.get("xi"):
-        return NewDocuments(corpus, counts, np.zeros((shape[0], fit.num_topics)), 0)
-    if sparse.issparse(links):
-        raise InputError("Give the links of new documents as pairs of ids, not as a matrix.")
-    size = known.num_documents
+@dataclass(frozen=True, eq=False)
+class Placer:
+    """Places new documents among the topics of a fitted corpus.
 
-    def find(ids: Ids) -> Vector:
-        new = corpus.ids.find(ids)
-        return np.where(new >= 0, size + new, known.ids.find(ids))
+    ``xi`` is the fit's belief in links, which is 0 if it makes no use of them, and ``surfer`` is
+    how it ranks documents by them.
+    """
 
-    listed = read_links(links, find, link_options, known=(known.ids, corpus.ids))
-    joined = listed.matrix(size + shape[0])
-    inward = fit.surfer.followed(joined)[:size, size:].T.tocsr()
-    return NewDocuments(corpus, counts, _pull(fit, inward), inward.nnz, listed.reading)
+    posterior: Posterior
+    corpus: Corpus
+    surfer: Surfer
+    xi: float
 
+    def read(self, source: Any, links: Any = None, **options: Any) -> NewDocuments:
+        """Read documents as the fit's were read. Only links to or from the fit's ones count."""
+        if isinstance(source, NewDocuments):
+            return source
+        for name in sorted(options.keys() & {"stop_words", "token_pattern", "min_documents"}):
+            raise InputError(f"Leave out `{name}`: new documents are read with the fit's words.")
+        known, intake = self.corpus, self.corpus.intake
+        link_options = options.pop("link_options", None)
+        options |= {"stop_words": intake.stop_words, "token_pattern": intake.token_pattern}
+        corpus = read_documents(source, min_documents=1, like=known, **options)
+        words = known.vocabulary.find(corpus.vocabulary)
+        cells, shape = corpus.counts[:, words >= 0], (corpus.num_documents, known.num_words)
+        parts = cells.data, words[words >= 0][cells.indices], cells.indptr
+        counts = sparse.csr_array(parts, shape).sorted_indices()
+        if links is None or not self.xi:
+            return NewDocuments(corpus, counts, np.zeros((shape[0], self.posterior.num_topics)))
+        if sparse.issparse(links):
+            raise InputError("Give the links of new documents as pairs of ids, not as a matrix.")
+        size = known.num_documents
 
-def _pull(fit: DocumentFit, inward: sparse.csr_array) -> Vector:
-    """Return kappa_z gamma_z for documents with links from the fit's, one row to a document."""
-    surfer, xi, corpus, theta = fit.surfer, fit.settings["xi"], fit.corpus, fit.shares
-    ranks = surfer.rank(corpus.links, theta)
-    degrees = surfer.followed(corpus.links).sum(axis=1)[:, None] + 1
-    gamma = inward @ (surfer.sent(ranks.senders, theta) / degrees) / ranks.scores.sum(axis=0)
-    return gamma * (corpus.num_tokens * fit.sizes * xi / (1 - xi))
+        def find(ids: Ids) -> Vector:
+            new = corpus.ids.find(ids)
+            return np.where(new >= 0, size + new, known.ids.find(ids))
 
+        listed = read_links(links, find, link_options, known=(known.ids, corpus.ids))
+        inward = self.surfer.followed(listed.matrix(size + shape[0]))[:size, size:].T.tocsr()
+        return NewDocuments(corpus, counts, self._pull(inward), inward.nnz, listed.reading)
 
-def fold_in(fit: DocumentFit, counts: sparse.csr_array, pull: Vector) -> Vector:
-    """Iterate theta_dz ~ n_zd + PRIOR + pull_dz, with the topics held fixed."""
-    used = np.unique(counts.indices)
-    expect, beta = Expectation(counts[:, used]), fit.word_shares.T[used]
-    theta = np.full(pull.shape, 1 / fit.num_topics)
-    for _ in range(_ROUNDS):
-        theta = rows_to_one(expect(theta, beta).documents + PRIOR + pull)
-    theta[(counts.sum(axis=1) == 0) & ~pull.any(axis=1)] = fit.sizes
-    return theta
+    def theta(self, new: NewDocuments) -> Matrix:
+        """Return the documents' topics. One with no known word or link gets the corpus's."""
+        theta = fold_in.new_documents(self.posterior.mean_phi.T, new.counts, PRIOR + new.pull)
+        sizes = self.posterior.sizes
+        theta[(new.counts.sum(axis=1) == 0) & ~new.pull.any(axis=1)] = sizes / sizes.sum()
+        return theta
+
+    def word_counts(self, new: NewDocuments) -> Matrix:
+        """Share out each count that the documents hold among the topics, one to a row."""
+        shares, _ = fold_in.word_topics(self.posterior.mean_phi.T, new.counts, PRIOR + new.pull)
+        return new.counts.data[:, None] * shares
+
+    def held_out(self, new: NewDocuments) -> tuple[dict[str, Any], float]:
+        """Predict a random half of each document's tokens from the other half.
+
+        Returns the scores and counts, and the perplexity of the words' overall frequencies.
+        """
+        seen, hidden = halves(new.counts)
+        if not (scored := int(hidden.sum())):
+            raise InputError("The test documents hold too few of the fit's words to score.")
+        theta, phi = self.theta(new._replace(counts=seen)), self.posterior.mean_phi.T.copy()
+        likelihood = 0.0
+        for rows in fold_in.batches(hidden, phi):
+            cells = hidden[rows].tocoo()
+            probability = np.einsum("ik,ik->i", theta[rows[cells.row]], phi[cells.col])
+            likelihood += float(cells.data @ np.log(probability))
+        baseline = hidden.sum(axis=0) @ np.log(self.corpus.frequencies / self.corpus.num_tokens)
+        scores = {
+            "perplexity": float(np.exp(-likelihood / scored)),
+            "log_likelihood": likelihood,
+            "documents": new.corpus.num_documents,
+            "scored": scored,
+            "skipped": new.corpus.num_tokens - int(new.counts.sum()),
+            "links": new.num_links,
+            "in_training": int((self.corpus.ids.find(new.corpus.ids) >= 0).sum()),
+        }
+        return scores, float(np.exp(-baseline / scored))
+
+    def _pull(self, inward: sparse.csr_array) -> Matrix:
+        """Return kappa_z gamma_z for new documents, given their links from the fit's documents."""
+        surfer, links, theta = self.surfer, self.corpus.links, self.posterior.mean_theta
+        ranks = surfer.rank(links, theta)
+        degrees = surfer.followed(links).sum(axis=1)[:, None] + 1
+        gamma = inward @ (surfer.sent(ranks.senders, theta) / degrees) / ranks.scores.sum(axis=0)
+        return gamma * (self.corpus.num_tokens * self.posterior.sizes * self.xi / (1 - self.xi))
 
 
 def halves(counts: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Deal each token to one of two halves at random, the same way every time."""
-    counts = counts.sorted_indices()
+    """Deal each token to one of two halves at random.
+
+    A document's own words are the seed, so its halves do not depend on its id, on its place in
+    the corpus or on the other documents.
+    """
     first = counts.copy()
-    first.data = np.random.default_rng(0).binomial(counts.data, 0.5)
+    cells = np.stack([counts.indices, counts.data], axis=1).astype("<i4")
+    for start, end in pairwise(counts.indptr):
+        rng = np.random.default_rng(zlib.crc32(cells[start:end].tobytes()))
+        first.data[start:end] = rng.binomial(counts.data[start:end], 0.5)
     return first, counts - first
-
-
-def held_out(fit: DocumentFit, new: NewDocuments) -> dict[str, Any]:
-    """Fold in half of each document, and score the other half."""
-    seen, hidden = halves(new.counts)
-    if not (scored := int(hidden.sum())):
-        raise InputError("The test documents hold too few of the fit's words to score.")
-    theta = fold_in(fit, seen, new.pull)
-    likelihood = float(Expectation(hidden)(theta, fit.word_shares.T).chance.sum())
-    return {
-        "perplexity": float(np.exp(-likelihood / scored)),
-        "log_likelihood": likelihood,
-        "documents": new.corpus.num_documents,
-        "scored": scored,
-        "skipped": new.corpus.num_tokens - int(new.counts.sum()),
-        "links": new.num_links,
-        "in_training": int((fit.corpus.ids.find(new.corpus.ids) >= 0).sum()),
-    }

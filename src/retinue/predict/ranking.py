@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Vector
-from retinue.inference.draws import Chain
 from retinue.models.core.predictive import Predictive, Table
-from retinue.posterior.run import Problem
+from retinue.posterior.sampled import Sampled
 
-# A power smooths the counts itself. This much of the priors is left, to order the writers whom
-# none of a reader's topics holds.
+# Raising the counts to a power already smooths them, so the priors are scaled down by this. What
+# is left of them orders the writers who are in none of a reader's topics.
 _FAINT = 0.01
 
 
@@ -35,15 +34,21 @@ class Ranking(NamedTuple):
     power: float = 1.0
     novelty: float = 0.0
 
+    @classmethod
+    def of(cls, posterior: Sampled) -> Ranking:
+        """Return the ranking that was chosen for a fit, or else the default."""
+        return cls(**(posterior.run.search or {}).get("ranking", {}))
+
     @property
     def plain(self) -> bool:
         """Whether the score is p(w | r)."""
         return self == Ranking()
 
-    def mixtures(self, problem: Problem, chains: Sequence[Chain]) -> Iterator[tuple[Table, Table]]:
+    def mixtures(self, posterior: Sampled) -> Iterator[tuple[Table, Table]]:
         """Yield the pairs of tables whose mean product is the score: a draw's, or a chain's."""
+        problem = posterior.problem
         weights = np.maximum(problem.data.followers, 1) ** -self.novelty
-        for chain in chains:
+        for chain in posterior.chains:
             draws = [problem.predictive(draw) for draw in chain.draws]
             each = (draw.mixture() for draw in draws)
             for theta, phi in each if self.power == 1 else [self._flattened(draws)]:

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector
+from retinue.arrays import Vector, marks
 from retinue.data.graph import Graph
 from retinue.data.ids import Ids
-from retinue.errors import InputError, require_count
+from retinue.errors import InputError
+from retinue.posterior.sampled import Sampled, followed
 from retinue.predict.accounts import same_accounts
-from retinue.predict.newcomers import fold_in
-from retinue.predict.scoring import Lists
+from retinue.predict.fold_in import new_readers
+from retinue.predict.ranking import Ranking
+from retinue.predict.scoring import Lists, Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from retinue.results.graph_fit import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,22 @@ class Exclusions:
         return same_accounts(self._followed, self._as_writer, named)
 
     def table(self, seen: bool = True, oneself: bool | None = None) -> sparse.csr_array | None:
-        """Return a table of readers by writers. By default oneself goes with those seen."""
+        """Return a table of readers by writers that is true for the pairs to leave out.
+
+        By default a reader is left out of their own list if the writers they follow are.
+        """
         if oneself is None:
             oneself = seen and self.same_accounts
         if seen:
             return self._both if oneself else self._followed
         return self._selves if oneself else None
+
+    def are_selves(self, readers: Vector, writers: Vector, oneself: bool | None) -> Vector:
+        """Return which pairs `table` leaves out because the reader and the writer are one."""
+        same_id = self._as_writer[readers] == writers
+        if oneself is None:
+            oneself = bool(same_id.any()) and self.same_accounts
+        return same_id & oneself
 
     @cached_property
     def _as_writer(self) -> Vector:
@@ -57,50 +67,64 @@ class Exclusions:
     @cached_property
     def _selves(self) -> sparse.csr_array:
         (shared,) = np.nonzero(self._as_writer >= 0)
-        return _marks(shared, self._as_writer[shared], self._followed.shape)
+        return marks(shared, self._as_writer[shared], self._followed.shape)
 
     @cached_property
     def _both(self) -> sparse.csr_array:
         return self._followed + self._selves
 
 
-def recommend(
-    fit: Fit, readers: Any, n: int, exclude_seen: bool, exclude_self: bool | None
-) -> pd.DataFrame:
-    """See `Fit.recommend`."""
-    graph, n = fit.graph, require_count("n", n)
-    codes = codes_of(graph.readers, readers, "reader")
-    lists = fit.scorer.best(codes, n, fit.exclusions.table(exclude_seen, exclude_self))
-    return _table(lists, graph.readers, graph.writers)
+@dataclass(frozen=True, eq=False)
+class Recommender:
+    """A posterior made ready to list writers. The tables that takes are built on first use."""
 
+    posterior: Sampled
 
-def recommend_new(
-    fit: Fit, follows: Any, n: int, exclude_seen: bool, exclude_self: bool | None
-) -> pd.DataFrame:
-    """See `Fit.recommend`."""
-    writers, n = fit.graph.writers, require_count("n", n)
-    named = isinstance(follows, Mapping)
-    follows = follows if named else {"new": follows}
-    if not follows:
-        raise InputError("follows is empty. Give the writers whom the new reader follows.")
-    known = [_known_follows(writers, name, ids) for name, ids in follows.items()]
-    barred = known if exclude_seen else [codes[:0] for codes in known]
-    if exclude_self is None:
-        exclude_self = exclude_seen and named and fit.exclusions.same_accounts
-    if named and exclude_self:
-        selves = writers.find(list(follows))[:, None]
-        barred = [np.append(b, own[own >= 0]) for b, own in zip(barred, selves, strict=True)]
-    everyone = np.arange(len(known))
-    rows = np.repeat(everyone, [len(codes) for codes in barred])
-    excluded = _marks(rows, np.concatenate(barred), (len(known), len(writers)))
-    theta = fold_in(fit.scorer, fit.problem.data.follows, known, fit.ranking.power)
-    names = np.fromiter(follows, object)
-    return _table(fit.scorer.best(everyone, n, excluded, theta), names, writers)
+    @property
+    def graph(self) -> Graph:
+        """The edges that were fitted."""
+        return self.posterior.problem.graph
 
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The scores of all pairs, under the fit's ranking."""
+        return Scorer(Ranking.of(self.posterior).mixtures(self.posterior))
 
-def followed(graph: Graph) -> sparse.csr_array:
-    """Return the graph as a table of readers by writers."""
-    return _marks(graph.reader, graph.writer, (graph.num_readers, graph.num_writers))
+    @cached_property
+    def exclusions(self) -> Exclusions:
+        """What is left out of the readers' lists."""
+        return Exclusions(self.graph)
+
+    def for_readers(
+        self, readers: Any, n: int, exclude_seen: bool, exclude_self: bool | None
+    ) -> pd.DataFrame:
+        """Return the ``n`` best writers for readers of the fit."""
+        codes = codes_of(self.graph.readers, readers, "reader")
+        lists = self.scorer.best(codes, n, self.exclusions.table(exclude_seen, exclude_self))
+        return _table(lists, self.graph.readers, self.graph.writers)
+
+    def for_newcomers(
+        self, follows: Any, n: int, exclude_seen: bool, exclude_self: bool | None
+    ) -> pd.DataFrame:
+        """Return the ``n`` best writers for new readers, given the writers whom they follow."""
+        writers, named = self.graph.writers, isinstance(follows, Mapping)
+        follows = follows if named else {"new": follows}
+        if not follows:
+            raise InputError("`follows` is empty. Give the writers whom the new reader follows.")
+        known = [_known_follows(writers, name, ids) for name, ids in follows.items()]
+        barred = known if exclude_seen else [codes[:0] for codes in known]
+        if exclude_self is None:
+            exclude_self = exclude_seen and named and self.exclusions.same_accounts
+        if named and exclude_self:
+            selves = writers.find(list(follows))[:, None]
+            barred = [np.append(b, own[own >= 0]) for b, own in zip(barred, selves, strict=True)]
+        everyone = np.arange(len(known))
+        rows = np.repeat(everyone, [len(codes) for codes in barred])
+        excluded = marks(rows, np.concatenate(barred), (len(known), len(writers)))
+        degrees, power = self.posterior.problem.data.follows, Ranking.of(self.posterior).power
+        theta = new_readers(self.scorer, degrees, known, power)
+        names = np.fromiter(follows, object)
+        return _table(self.scorer.best(everyone, n, excluded, theta), names, writers)
 
 
 def codes_of(ids: Ids, wanted: Any, noun: str) -> Vector:
@@ -149,10 +173,6 @@ def _table(lists: Iterable[Lists], readers: Ids | Vector, writers: Ids) -> pd.Da
             "score": scores[rows, ranks],
         }
     )
-
-
-def _marks(rows: Vector, columns: Vector, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
 
 
 def _listed(ids: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector
+from retinue.arrays import Matrix, Vector
 
 FOLDS = 5
 
@@ -28,14 +28,14 @@ def coherence(counts: sparse.csr_array, words: list[Vector]) -> Vector:
     return scores
 
 
-def clustering(theta: Vector, labels: Vector) -> float:
+def clustering(theta: Matrix, labels: Vector) -> float:
     """Return the normalised mutual information of the leading topics and the labels."""
     from sklearn.metrics import normalized_mutual_info_score
 
     return float(normalized_mutual_info_score(labels, theta.argmax(axis=1)))
 
 
-def classification(theta: Vector, labels: Vector) -> float:
+def classification(theta: Matrix, labels: Vector) -> float:
     """Return the cross-validated accuracy of logistic regression on theta.
 
     It is NaN if a fold would have fewer than two classes to learn from.
@@ -51,7 +51,7 @@ def classification(theta: Vector, labels: Vector) -> float:
     return right / len(labels)
 
 
-def accuracy(theta: Vector, labels: Vector, new_theta: Vector, new_labels: Vector) -> float:
+def accuracy(theta: Matrix, labels: Vector, new_theta: Matrix, new_labels: Vector) -> float:
     """Return the accuracy on new documents of logistic regression (C = 10) on theta."""
     from sklearn.linear_model import LogisticRegression
     from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]

@@ -1,44 +1,54 @@
-"""The fitted result."""
+"""The result of fitting a graph."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from retinue.arrays import Vector
 from retinue.data.graph import Graph
-from retinue.errors import InputError, require_choice, require_number
+from retinue.errors import InputError, require_count, require_number
 from retinue.inference.draws import Chain, Draw
-from retinue.io.archive import FilePath, write_archive
-from retinue.io.exporting import write_tables
+from retinue.io.atomic import FilePath
 from retinue.models.model import Model
-from retinue.posterior.alignment import Alignment, Reference, align, choose_reference
-from retinue.posterior.estimates import Estimate, estimates
+from retinue.posterior.alignment import Alignment
 from retinue.posterior.run import Problem, Run
-from retinue.predict import evaluation, explaining, listing, memberships, recommending, similarity
+from retinue.posterior.sampled import Sampled
+from retinue.posterior.saved import write_run
+from retinue.posterior.settings import shown
+from retinue.predict import evaluation, explaining, listing, similarity
 from retinue.predict.ranking import Ranking
-from retinue.predict.scoring import Scorer
+from retinue.predict.recommending import Exclusions, Recommender
+from retinue.results.base import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retinue.diagnostics.verdict import Verdict
-    from retinue.results.path_results import PathResults
+    from retinue.diagnostics.held_out import Scores
+    from retinue.predict.popularity_path import PathResults
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A graph, a model and the draws kept from its chains. Make one with `fit` or `load`.
+class Fit(Result):
+    """A graph, a model and the draws kept from its chains. Make one with `retinue.fit`.
 
     Predictions average over every draw of every chain. Topics are those of one chain, since chains
-    find different ones; they are numbered from the largest, the same way in every table.
+    find different ones.
+
+    Examples
+    --------
+    >>> train, test = retinue.planted_graph().graph.split(0.1, seed=0)
+    >>> fit = retinue.fit(train, num_topics=5, num_sweeps=10)
+    >>> list(fit.recommend(7, n=3).columns)
+    ['reader', 'rank', 'writer', 'score']
+    >>> bool(fit.evaluate(test)["recall@20"] > 0)
+    True
     """
 
-    run: Run
+    posterior: Sampled
 
     def topics(self, n: int = 10, *, by: str = "consensus") -> pd.DataFrame:
         """List each topic's ``n`` leading writers.
@@ -52,31 +62,12 @@ class Fit:
 
         Returns
         -------
-        The columns ``topic``, ``rank``, ``writer``, ``probability`` (phi_kw), ``size`` (the topic's
-        share of the edges) and ``stability`` (from 0 to 1: how fully other chains found it too).
+        pandas.DataFrame
+            The columns ``topic``, ``rank``, ``writer``, ``probability`` (phi_kw), ``size`` (the
+            topic's share of the edges) and ``stability`` (from 0 to 1: how fully other chains found
+            it too).
         """
-        return listing.topics(self, n, by)
-
-    def memberships(
-        self, side: str = "readers", ids: Any = None, *, interval: float | None = 0.9
-    ) -> pd.DataFrame:
-        """Return theta or phi as a long table of ``id``, ``topic``, ``share``, ``low``, ``high``.
-
-        Parameters
-        ----------
-        side
-            ``"readers"`` gives theta, whose shares sum to 1 for each id. ``"writers"`` gives phi,
-            whose shares sum to 1 for each topic.
-        ids
-            One id or several. By default, all. If that would pass two million rows, the entries
-            that hold no edge are summed into one: topic -1 of a reader, or no id for a topic.
-        interval
-            The posterior mass between ``low`` and ``high``. None leaves them out, which is faster.
-        """
-        require_choice("side", side, "readers", "writers")
-        if side == "readers":
-            return memberships.reader_table(self.theta, self.graph.readers, ids, interval)
-        return memberships.writer_table(self.phi, self.graph.writers, ids, interval)
+        return listing.topics(self.posterior, n, by)
 
     def recommend(
         self,
@@ -102,30 +93,32 @@ class Fit:
 
         Returns
         -------
-        The columns ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r) under the
-        default `ranking`.
+        pandas.DataFrame
+            The columns ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r) under the
+            default `ranking`.
         """
+        n = require_count("n", n)
         if follows is None:
-            return recommending.recommend(self, readers, n, exclude_seen, exclude_self)
+            return self.recommender.for_readers(readers, n, exclude_seen, exclude_self)
         if readers is not None:
             raise InputError("Give either readers of the fit or a new reader's follows, not both.")
-        return recommending.recommend_new(self, follows, n, exclude_seen, exclude_self)
+        return self.recommender.for_newcomers(follows, n, exclude_seen, exclude_self)
 
     def ranked(self, *, power: float | None = None, novelty: float | None = None) -> Fit:
         """Return the same fit with another `ranking`. Power 1 and novelty 0 give p(w | r).
 
         Parameters
         ----------
-        power
-            From 0.1 to 1. Below 1, a reader's lesser topics and a topic's lesser writers gain.
-        novelty
-            From 0 to 1. Scores are divided by the writer's followers, raised to this.
+        pandas.DataFrame
+            power From 0.1 to 1. Below 1, a reader's lesser topics and a topic's lesser writers
+            gain. novelty From 0 to 1. Scores are divided by the writer's followers, raised to this.
         """
         require_number("power", power, 0.1, 1)
         require_number("novelty", novelty, 0, 1)
         given = {"power": power, "novelty": novelty}
         chosen = self.ranking._asdict() | {k: float(v) for k, v in given.items() if v is not None}
-        return Fit(replace(self.run, search={**(self.run.search or {}), "ranking": chosen}))
+        search = {**(self.run.search or {}), "ranking": chosen}
+        return Fit(Sampled(replace(self.run, search=search)))
 
     def explain(
         self, reader: Any, writer: Any, n: int | None = 10, *, by: str = "topic"
@@ -143,70 +136,48 @@ class Fit:
 
         Returns
         -------
-        Those columns, ``score``, which adds up to the score of `recommend`, and ``share``.
+        pandas.DataFrame
+            Those columns, ``score``, which adds up to the score of `recommend`, and ``share``.
         """
-        return explaining.explain(self, reader, writer, by, n)
+        return explaining.explain(self.recommender, reader, writer, by, n)
 
     def similar(self, ids: Any, n: int = 10, *, side: str = "writers") -> pd.DataFrame:
         """Return the ``n`` writers, or readers, whose topics are most like those of each id.
 
         The columns are ``id``, ``rank``, ``similar`` and ``similarity``, from 0 to 1.
         """
-        return similarity.similar(self, ids, n, side)
+        return similarity.similar(self.posterior, ids, n, side)
 
     def evaluate(self, test: Any, n: int = 20, *, exclude_self: bool | None = None) -> pd.Series:
         """Score held-out edges, given as a `Graph` or as anything that `read_edges` reads.
 
         Returns
         -------
-        ``perplexity``; of the lists of `recommend`, ``recall@n``, ``ndcg@n``, ``tail_recall@n``
-        (on the less followed half of the writers) and ``coverage@n`` (the share of writers in some
-        list); and counts of edges: ``scored``; ``skipped``, made up of ``unknown_readers`` and
-        ``unknown_writers``; and ``in_training``, which count towards perplexity but could never be
-        recommended.
+        pandas.Series
+            ``perplexity``; of the lists of `recommend`, ``recall@n``, ``ndcg@n``, ``tail_recall@n``
+            (on the less followed half of the writers) and ``coverage@n`` (the share of writers in
+            some list); and counts of edges: ``scored``; ``skipped``, made up of ``unknown_readers``
+            and ``unknown_writers``; and ``in_training`` and ``self_follows``, which count towards
+            perplexity but could never be recommended.
         """
         import pandas as pd
 
-        from retinue.io.held_out_reading import read_like
-
+        edges = held_out_edges(self.graph, test)
         return pd.Series(
-            evaluation.evaluate(self, read_like(self.graph, test), n, exclude_self), dtype=object
+            evaluation.evaluate(self.recommender, edges, n, exclude_self), dtype=object
         )
-
-    def export(
-        self, folder: FilePath, n: int = 100, *, interval: float | None = None
-    ) -> list[Path]:
-        """Write ``memberships.csv`` (theta) and ``topics.csv`` (``n`` writers a topic)."""
-        tables = {"memberships": self.memberships(interval=interval), "topics": self.topics(n)}
-        return write_tables(folder, tables)
 
     def paths(self, test: Any = None) -> PathResults:
         """Return which edges a two-path model owes to popularity, and what sets them apart."""
-        from retinue.results.path_results import PathResults
+        from retinue.predict.popularity_path import PathResults
 
-        return PathResults(self, test)
-
-    def to_arviz(self) -> Any:
-        """Return the traces of every sweep after warm-up, for ArviZ."""
-        from retinue.diagnostics.traces import to_arviz
-
-        return to_arviz(self)
-
-    def diagnose(self, test: Any = None) -> Verdict:
-        """Say in plain words whether to trust this fit, and score it on ``test`` if given."""
-        from retinue.diagnostics.verdict import diagnose
-
-        return diagnose(self, test)
-
-    def report(self, path: FilePath, *, test: Any = None, names: Any = None) -> None:
-        """Write one HTML page of diagnostics, with scores on ``test`` and display ``names``."""
-        from retinue.diagnostics.report import write_report
-
-        write_report(self, path, test=test, names=names)
+        return PathResults(
+            self.posterior, None if test is None else held_out_edges(self.graph, test)
+        )
 
     def save(self, path: FilePath) -> None:
         """Write the fit to one file, which `retinue.load` opens."""
-        write_archive(path, "graph", *self.run.to_archive())
+        write_run(path, self.run)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -224,7 +195,12 @@ class Fit:
     @property
     def ranking(self) -> Ranking:
         """How lists are ordered: by p(w | r), unless ``"auto"`` or `ranked` chose otherwise."""
-        return Ranking(**(self.run.search or {}).get("ranking", {}))
+        return Ranking.of(self.posterior)
+
+    @property
+    def run(self) -> Run:
+        """The run of the sampler, which is all that a fit file holds."""
+        return self.posterior.run
 
     @property
     def problem(self) -> Problem:
@@ -242,80 +218,44 @@ class Fit:
         return self.problem.model
 
     @property
-    def num_topics(self) -> int:
-        """K."""
-        return self.problem.num_topics
-
-    @property
     def chains(self) -> tuple[Chain, ...]:
         """Each chain's kept draws and traces, in its own labels."""
-        return tuple(chain for chain in self.run.chains if chain)
+        return self.posterior.chains
 
     @property
     def draws(self) -> tuple[Draw, ...]:
         """The kept draws of all the chains."""
-        return tuple(draw for chain in self.chains for draw in chain.draws)
-
-    @cached_property
-    def reference(self) -> Reference:
-        """The chain whose topics are reported, and its label for each."""
-        return choose_reference(self.chains)
+        return self.posterior.draws
 
     @property
     def labels(self) -> Vector:
-        """Each edge's topic in the last draw of that chain; `num_topics` is the popularity path."""
-        number = np.append(np.argsort(self.reference.labels), self.num_topics)
-        return number.astype(np.uint16)[self.chains[self.reference.chain].latest.labels]
+        """Each edge's topic in the reported chain's last draw. K is the popularity path."""
+        return self.posterior.labels
 
-    @cached_property
-    def sizes(self) -> Vector:
-        """Each topic's share of the edges."""
-        sizes = self.chains[self.reference.chain].trace["sizes"][-1].astype(float)
-        return sizes[self.reference.labels] / sizes.sum()
-
-    @cached_property
+    @property
     def alignment(self) -> Alignment:
         """Every chain's match for each reported topic."""
-        return align(self.chains, self.reference)
-
-    @property
-    def stability(self) -> Vector:
-        """For each topic, the share of its edges that other chains also keep together."""
-        return self.alignment.stability
-
-    @property
-    def theta(self) -> Estimate:
-        """Each reader's topics."""
-        return self._estimates[0]
-
-    @property
-    def phi(self) -> Estimate:
-        """Each topic's writers."""
-        return self._estimates[1]
+        return self.posterior.alignment
 
     @cached_property
-    def scorer(self) -> Scorer:
-        """The scores of batches of readers."""
-        return Scorer(self.ranking.mixtures(self.problem, self.chains))
+    def recommender(self) -> Recommender:
+        """What scores pairs and makes lists. It keeps its tables from one call to the next."""
+        return Recommender(self.posterior)
 
-    @cached_property
-    def exclusions(self) -> recommending.Exclusions:
+    @property
+    def exclusions(self) -> Exclusions:
         """What is left out of the readers' lists."""
-        return recommending.Exclusions(self.graph)
+        return self.recommender.exclusions
 
-    @cached_property
-    def _estimates(self) -> tuple[Estimate, Estimate]:
-        chain, labels = self.chains[self.reference.chain], self.reference.labels
-        return estimates([(self.problem.predictive(draw), labels) for draw in chain.draws])
+    def _scores(self, test: Any) -> Scores:
+        from retinue.diagnostics.held_out import graph_scores
+
+        return graph_scores(self.recommender, held_out_edges(self.graph, test))
 
     def __repr__(self) -> str:
         settings, learned = self.settings, self.model.learned
         run = ("model", "side", "num_topics", "num_chains", *self.run.schedule._fields, "seed")
-        chosen = [
-            f"{name} {'given' if np.ndim(value) else value}"
-            for name, value in settings.items()
-            if name not in run and value is not None
-        ]
+        chosen = shown(settings, *run)
         for name in learned:
             mean = np.mean([draw.learned[name].mean() for draw in self.draws])
             chosen.append(f"{name} learned (mean {mean:.3g})")
@@ -326,3 +266,10 @@ class Fit:
             f"{len(self.draws)} draws kept; {', '.join(chosen)}\n{self.run.note}"
             f"{'' if self.ranking.plain else ranking}"
         )
+
+
+def held_out_edges(graph: Graph, source: Any) -> Graph:
+    """Read more edges the way that ``graph`` was read."""
+    from retinue.io.held_out_reading import read_like
+
+    return read_like(graph, source)

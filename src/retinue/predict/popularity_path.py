@@ -11,18 +11,19 @@ from scipy import sparse
 from scipy.special import entr
 
 from retinue.arrays import Vector, count
+from retinue.data.graph import Graph
 from retinue.errors import InputError
 from retinue.models.core.counts import CountTables
 from retinue.models.paths import Paths
 from retinue.posterior.estimates import Estimate, estimates
+from retinue.posterior.sampled import Sampled
+from retinue.predict import listing
 from retinue.predict.evaluation import HeldOut
-from retinue.predict.listing import top_writers
 from retinue.predict.pairs import pair_probabilities
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from retinue.results.graph_fit import Fit
 
 _CELLS = 2**21  # entries of a dense block of edges by topics
 
@@ -31,34 +32,33 @@ _CELLS = 2**21  # entries of a dense block of edges by topics
 class PathResults:
     """The paths of a ``2path`` or ``hyperprior`` fit, and of held-out edges if some are given."""
 
-    fit: Fit
-    test: Any = None
+    posterior: Sampled
+    test: Graph | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.fit.model, Paths):
-            raise InputError(
-                f"{self.fit.model.name} has no popularity path. Fit a 2path or hyperprior model."
-            )
+        if not isinstance(self.posterior.problem.model, Paths):
+            name = self.posterior.problem.model.name
+            raise InputError(f"{name} has no popularity path. Fit a 2path or hyperprior model.")
 
     @cached_property
     def popularity(self) -> Vector:
         """For each edge of the graph, the share of draws that put it on the popularity path."""
-        fit = self.fit
-        return sum(draw.labels == fit.num_topics for draw in fit.draws) / len(fit.draws)  # type: ignore[return-value]
+        draws, path = self.posterior.draws, self.posterior.num_topics
+        return sum((draw.labels == path for draw in draws), np.zeros(1)) / len(draws)
 
     def edges(self) -> pd.DataFrame:
         """Return ``reader``, ``writer``, ``popularity`` and the likelier ``path`` of each edge."""
         path = np.where(self.popularity > 0.5, "popularity", "topic")
-        return self.fit.graph.to_frame().assign(popularity=self.popularity, path=path)
+        return self.posterior.problem.graph.to_frame().assign(popularity=self.popularity, path=path)
 
     def writers(self) -> pd.DataFrame:
         """Return each writer's ``followers`` and the share owed to ``popularity``, most first."""
         import pandas as pd
 
-        data = self.fit.problem.data
+        data = self.posterior.problem.data
         share = count(data.writer, data.num_writers, self.popularity) / data.followers
         order = np.argsort(-data.followers, kind="stable")
-        writers = self.fit.graph.writers[order]
+        writers = self.posterior.problem.graph.writers[order]
         return pd.DataFrame(
             {"writer": writers, "followers": data.followers[order], "popularity": share[order]}
         )
@@ -71,15 +71,13 @@ class PathResults:
         """
         import pandas as pd
 
-        data = self.fit.problem.data
+        data = self.posterior.problem.data
         parts = {"training": (data.reader, data.writer, self.popularity)}
         if self.test is not None:
-            from retinue.io.held_out_reading import read_like
-
-            held_out = HeldOut.of(self.fit.graph, read_like(self.fit.graph, self.test))
+            held_out = HeldOut.of(self.posterior.problem.graph, self.test)
             pairs = held_out.reader, held_out.writer
             parts["held-out"] = (*pairs, self._held_out_popularity(*pairs))
-        tables = CountTables(data, self.fit.labels)
+        tables = CountTables(data, self.posterior.labels)
         by_writer, by_reader = _entropies(tables.writers), _entropies(tables.readers)
         rows: list[tuple[Any, ...]] = []
         for edges, (reader, writer, chance) in parts.items():
@@ -101,28 +99,28 @@ class PathResults:
         Each such edge goes to a topic drawn in proportion to theta_rk phi_kw. Comparing with
         ``relabel=False`` shows which celebrities the path kept out, as in the paper's Figure 3.
         """
-        fit = self.fit
+        posterior = self.posterior
         if not relabel:
-            return fit.topics(n, by=by)
-        data, labels = fit.problem.data, fit.labels
-        rng, topics = np.random.default_rng(fit.run.seed), np.arange(fit.num_topics)
-        on_path = np.flatnonzero(labels == fit.num_topics)
-        for edges in np.array_split(on_path, 1 + len(on_path) * fit.num_topics // _CELLS):
-            theta = _block(fit.theta, data.reader[edges], topics)
-            running = (theta * _block(fit.phi, topics, data.writer[edges]).T).cumsum(axis=1)
+            return listing.topics(posterior, n, by)
+        data, labels = posterior.problem.data, posterior.labels
+        rng, topics = np.random.default_rng(posterior.run.seed), np.arange(posterior.num_topics)
+        on_path = np.flatnonzero(labels == posterior.num_topics)
+        for edges in np.array_split(on_path, 1 + len(on_path) * posterior.num_topics // _CELLS):
+            theta = _block(posterior.theta, data.reader[edges], topics)
+            running = (theta * _block(posterior.phi, topics, data.writer[edges]).T).cumsum(axis=1)
             labels[edges] = (running < rng.random((len(edges), 1)) * running[:, -1:]).sum(axis=1)
         tables = CountTables(data, labels)
-        prior = fit.problem.prior_of(fit.chains[fit.reference.chain].latest)
-        _, phi = estimates([(fit.model.predictive(tables, prior), topics)])
-        columns = {"size": tables.topics / data.num_edges, "stability": fit.stability}
-        return top_writers(phi, fit.graph.writers, data.followers, n, by, **columns)
+        prior = posterior.problem.prior_of(posterior.chains[posterior.reference.chain].latest)
+        _, phi = estimates([(posterior.problem.model.predictive(tables, prior), topics)])
+        columns = {"size": tables.topics / data.num_edges, "stability": posterior.stability}
+        return listing.top_columns(phi, posterior.axes, n, by, **columns)
 
     def _held_out_popularity(self, readers: Vector, writers: Vector) -> Vector:
         """Return p(popularity path | r, w) by Bayes' rule, with both terms averaged over draws."""
         by_path, in_all = np.zeros((2, len(readers)))
-        for draw in self.fit.draws:
-            theta, phi = self.fit.problem.predictive(draw).mixture()
-            path = np.full(len(readers), self.fit.num_topics)
+        for draw in self.posterior.draws:
+            theta, phi = self.posterior.problem.predictive(draw).mixture()
+            path = np.full(len(readers), self.posterior.num_topics)
             by_path += theta.entries(readers, path) * phi.entries(path, writers)
             in_all += pair_probabilities(theta, phi, readers, writers)
         return by_path / in_all

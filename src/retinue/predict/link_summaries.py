@@ -1,4 +1,4 @@
-"""A summary of the link graph in terms of topics."""
+"""The links between documents, summed up by topic."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from retinue.arrays import Vector, columns_to_one
+from retinue.arrays import Matrix, columns_to_one
 from retinue.data.ids import Ids
 
 
-def link_flow(links: sparse.csr_array, theta: Vector) -> pd.DataFrame:
-    """See `DocumentFit.link_flow`."""
+def link_flow(links: sparse.csr_array, theta: Matrix) -> pd.DataFrame:
+    """Share out each link among the pairs of topics at its two ends, by the documents' theta."""
     flow = theta.T @ (links @ theta)
     sent, received = flow.sum(axis=1, keepdims=True), flow.sum(axis=0)
     source, target = np.indices(flow.shape)
@@ -21,8 +21,8 @@ def link_flow(links: sparse.csr_array, theta: Vector) -> pd.DataFrame:
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
 
-def leaders(scores: Vector, theta: Vector, ids: Ids, n: int, members_first: bool) -> pd.DataFrame:
-    """See `DocumentFit.important`."""
+def leaders(scores: Matrix, theta: Matrix, ids: Ids, n: int, members_first: bool) -> pd.DataFrame:
+    """List the ``n`` documents with the highest ``scores`` in each topic."""
     gamma = columns_to_one(scores)
     outside = theta.argmax(axis=1) != np.arange(theta.shape[1])[:, None]
     top = np.lexsort((-gamma.T, outside & members_first))[:, :n]

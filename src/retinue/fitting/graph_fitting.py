@@ -1,0 +1,110 @@
+"""From a graph, a model and settings to a finished run of the Gibbs sampler."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from retinue.arrays import Matrix
+from retinue.data.graph import Graph
+from retinue.errors import InputError, require_choice, require_count
+from retinue.fitting.defaults import usual_settings
+from retinue.fitting.job import Job
+from retinue.fitting.resuming import continued
+from retinue.fitting.spreading import spill_graph, spilled_draws
+from retinue.inference.draws import Schedule
+from retinue.inference.traced_pairs import choose_pairs, likely_pairs
+from retinue.limits import MAX_CHAINS, MAX_SHARDS, MAX_TOPICS, require_size
+from retinue.models.model import Model
+from retinue.models.names import DEFAULT, model_named
+from retinue.posterior.run import Problem, Run
+
+# The settings of a run. Any others are the model's.
+RUN_SETTINGS = ("num_topics", "num_chains", *Schedule._fields, "seed", "shards", "device")
+
+
+def sample(
+    graph: Graph,
+    model: str | Model | None,
+    settings: Mapping[str, Any],
+    job: Job,
+    watch: Graph | None = None,
+    search: Mapping[str, Any] | None = None,
+) -> Run:
+    """Run every chain to its end. ``watch`` and ``search`` are as in `retinue.fit`."""
+    run = _planned(graph, model, settings, job, search)
+    if in_parts := job.cluster is not None and run.shards > 1:
+        run = replace(run, chains=tuple(map(spilled_draws, run.chains)))
+        spill_graph(run)
+    if not (any(run.chains) or len(run.watched)):
+        run = replace(run, watched=_watched(run.problem, watch))
+    if in_parts:  # choosing the pairs brought more of the graph into memory
+        spill_graph(run)
+
+    # JAX is imported only now, so that its memory does not add to that of the whole graph.
+    from retinue.fitting.sampling import finish
+
+    return finish(run, job)
+
+
+def choose_model(
+    model: str | Model | None, settings: Mapping[str, Any], earlier: Model | None = None
+) -> Model:
+    """Return the model that was given or named. An ``earlier`` one supplies what is left out."""
+    own = {name: value for name, value in settings.items() if name not in RUN_SETTINGS}
+    if isinstance(model, Model):
+        if own:
+            raise InputError(f"Give {', '.join(own)} to the model when you make it.")
+        return model
+    if earlier is None or model not in (None, earlier.name):
+        return model_named(DEFAULT if model is None else model, **own)
+    if not own:
+        return earlier
+    inherited = {name: value for name, value in earlier.settings.items() if name != "side"}
+    return model_named(earlier.name, **(inherited | own))
+
+
+def _planned(
+    graph: Graph,
+    model: str | Model | None,
+    given: Mapping[str, Any],
+    job: Job,
+    search: Mapping[str, Any] | None,
+) -> Run:
+    """Return the run that is asked for, with as much of it done as earlier work allows."""
+    earlier = job.earlier(model)
+    usual = {**usual_settings(graph), "num_sweeps": 100, "num_draws": 5, "seed": 0, "shards": 1}
+    inherited = earlier.settings if earlier else {}
+    settings = {**usual, "device": "cpu", **inherited, **given}
+
+    def count(name: str, low: int = 1, high: int = 2**31 - 1) -> int:
+        return require_count(name, settings[name], low, high)
+
+    sweeps = count("num_sweeps")
+    if "num_warmup" not in given and sweeps != inherited.get("num_sweeps"):
+        settings["num_warmup"] = sweeps // 2
+    schedule = Schedule(sweeps, count("num_warmup", 0, sweeps - 1), count("num_draws"))
+    chains, seed = (None,) * count("num_chains", high=MAX_CHAINS), count("seed", 0, 2**63 - 1)
+    shards, device = count("shards", high=min(MAX_SHARDS, graph.num_writers)), settings["device"]
+    require_choice("device", device, "cpu", "gpu")
+    if device == "gpu" and shards > 1:
+        raise InputError("A chain runs on shards or a GPU, not on both. Leave one out.")
+    require_size(graph.num_edges, shards)
+    model = choose_model(model, given, earlier.problem.model if earlier else None)
+    problem = Problem(graph, model, count("num_topics", high=MAX_TOPICS))
+    run = Run(problem, seed, schedule, np.zeros((0, 2)), chains, shards, device, search)
+    return continued(run, earlier, job)
+
+
+def _watched(problem: Problem, held_out: Graph | None) -> Matrix:
+    """Return the pairs of a reader and a writer whose probability is to be traced."""
+    if held_out is None:
+        return likely_pairs(problem.data)
+    order = np.random.default_rng(0).permutation(held_out.num_edges)
+    readers = problem.graph.readers.find(held_out.readers)[held_out.reader[order]]
+    writers = problem.graph.writers.find(held_out.writers)[held_out.writer[order]]
+    known = (readers >= 0) & (writers >= 0)
+    return choose_pairs(problem.data, readers[known], writers[known])

@@ -1,0 +1,149 @@
+"""The posterior that the chains of a Gibbs sampler give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from retinue.arrays import Vector, frozen, marks
+from retinue.data.corpus import Corpus
+from retinue.data.graph import Graph
+from retinue.inference.draws import Chain, Draw
+from retinue.inference.em.solver import Restart
+from retinue.models.core.predictive import Table
+from retinue.posterior.alignment import Alignment, Reference, align, choose_reference
+from retinue.posterior.estimates import Estimate, estimates
+from retinue.posterior.interface import GRAPH, Axes, Posterior
+from retinue.posterior.run import Problem, Run
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled(Posterior):
+    """The draws of a finished run on a graph.
+
+    Predictions average over every draw of every chain, while theta and phi are those of the
+    `reference` chain.
+    """
+
+    run: Run
+
+    @property
+    def problem(self) -> Problem:
+        """The graph, the model and the number of topics."""
+        return self.run.problem
+
+    @property
+    def chains(self) -> tuple[Chain, ...]:
+        """Each chain's kept draws and traces, in its own numbering of the topics."""
+        return tuple(chain for chain in self.run.chains if chain)
+
+    @property
+    def draws(self) -> tuple[Draw, ...]:
+        """The kept draws of all the chains."""
+        return tuple(draw for chain in self.chains for draw in chain.draws)
+
+    @cached_property
+    def reference(self) -> Reference:
+        """The chain whose topics are reported, and its label for each of them."""
+        return choose_reference(self.chains)
+
+    @cached_property
+    def alignment(self) -> Alignment:
+        """Every chain's match for each reported topic."""
+        return align(self.chains, self.reference)
+
+    @property
+    def labels(self) -> Vector:
+        """Each edge's topic in the reference chain's last draw. K is the popularity path."""
+        number = np.append(np.argsort(self.reference.labels), self.num_topics)
+        return number.astype(np.uint16)[self.chains[self.reference.chain].latest.labels]
+
+    @property
+    def axes(self) -> Axes:
+        graph = self.problem.graph
+        return Axes(GRAPH, graph.readers, graph.writers, self.problem.data.followers)
+
+    @property
+    def theta(self) -> Estimate:
+        return self._estimates[0]
+
+    @property
+    def phi(self) -> Estimate:
+        return self._estimates[1]
+
+    @cached_property
+    def sizes(self) -> Vector:
+        sizes = self.chains[self.reference.chain].trace["sizes"][-1].astype(float)
+        return frozen(sizes[self.reference.labels] / sizes.sum())
+
+    @property
+    def stability(self) -> Vector:
+        return frozen(self.alignment.stability)
+
+    def observed(self) -> sparse.csr_array:
+        return followed(self.problem.graph)
+
+    def mixtures(self) -> Iterator[tuple[Table, Table]]:
+        # The chains' last draws come first, for callers that have time for only a few.
+        latest_first = sorted(self.draws, key=lambda draw: -draw.sweep)
+        return (self.problem.predictive(draw).mixture() for draw in latest_first)
+
+    @cached_property
+    def _estimates(self) -> tuple[Estimate, Estimate]:
+        chain, labels = self.chains[self.reference.chain], self.reference.labels
+        return estimates([(self.problem.predictive(draw), labels) for draw in chain.draws])
+
+
+@dataclass(frozen=True, eq=False)
+class SampledCorpus(Sampled):
+    """The draws of a run on ``corpus.to_graph()``, which leaves out the empty documents.
+
+    Attributes
+    ----------
+    neighbours
+        The links that the model follows, if any. An empty document takes the topics of the
+        documents that lead to it, or else those of the whole corpus.
+    restarts
+        The runs of EM that gave the model its prior, if it has one from the links.
+    """
+
+    corpus: Corpus
+    neighbours: sparse.csr_array | None = None
+    restarts: tuple[Restart, ...] = ()
+
+    @property
+    def axes(self) -> Axes:
+        return Axes.of_corpus(self.corpus)
+
+    @cached_property
+    def theta(self) -> Estimate:
+        sampled, has_words = super().theta, self.corpus.lengths > 0
+        if has_words.all():
+            return sampled
+        counts = np.tile(self.sizes + 1e-9, (int((~has_words).sum()), 1))
+        if self.neighbours is not None:
+            counts += self.neighbours.T.tocsr()[~has_words][:, has_words] @ np.asarray(sampled)
+        rows = np.argsort(np.argsort(~has_words, kind="stable"))
+
+        def with_empty_documents(table: Table) -> Table:
+            cells = sparse.vstack([table.cells, sparse.csr_array(counts)], "csr")
+            left = np.pad(table.left, ((0, len(counts)), (0, 0)))
+            return Table(cells[rows], left[rows], table.right)
+
+        evidence = [with_empty_documents(table) for table in sampled.evidence or ()]
+        return Estimate([table.normalised() for table in evidence], evidence)
+
+    def observed(self) -> sparse.csr_array:
+        return self.corpus.counts > 0
+
+    def mixtures(self) -> Iterator[tuple[Table, Table]]:
+        return Posterior.mixtures(self)  # from theta, which has a row for every document
+
+
+def followed(graph: Graph) -> sparse.csr_array:
+    """Return a table of readers by writers that is true where one follows the other."""
+    return marks(graph.reader, graph.writer, (graph.num_readers, graph.num_writers))
