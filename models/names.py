@@ -58,6 +58,7 @@ def model_named(name: str, **settings: Any) -> Model:
         model, known = families[family](**given), known + names
     for key in settings:
         if key not in known:
-            raise InputError(f"{name} has no setting {key}. Its settings are {', '.join(known)}.")
+            listed = ", ".join(f"`{each}`" for each in known)
+            raise InputError(f"{name} has no setting `{key}`. Its settings are {listed}.")
     assert model is not None
     return model

@@ -37,9 +37,9 @@ class Cluster:
     def __post_init__(self) -> None:
         require_count("timeout", self.timeout, high=86_400)
         if self.num_processes is not None:
-            require_count("The number of processes", self.num_processes)
+            require_count("num_processes", self.num_processes)
         if self.process_id is not None:
-            require_count("The process id", self.process_id, 0, (self.num_processes or 2**31) - 1)
+            require_count("process_id", self.process_id, 0, (self.num_processes or 2**31) - 1)
         if self.coordinator is not None:
             host, _, port = str(self.coordinator).rpartition(":")
             if not (host and port.isdecimal() and 0 < int(port) < 2**16):

@@ -145,6 +145,8 @@ class Run:
         chains = unpack_chains(problem, header["chains"], arrays)
         chosen = {name: header[name] for name in ("shards", "device", "search") if name in header}
         schedule = Schedule(**header["schedule"])
+        if not 0 <= schedule.num_warmup < schedule.num_sweeps:
+            raise ValueError("its warm-up does not fit its sweeps")
         return cls(problem, header["seed"], schedule, arrays["watched"], chains, **chosen)
 
 

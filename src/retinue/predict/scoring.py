@@ -166,7 +166,7 @@ def _single(table: Any) -> sparse.csr_array:
     """Return a table with 32-bit values, and 32-bit indices if they suffice."""
     indices, indptr = table.indices, table.indptr
     if table.nnz < 2**31:
-        indices, indptr = sparse.safely_cast_index_arrays(table, np.int32)
+        indices, indptr = (each.astype(np.int32, copy=False) for each in (indices, indptr))
     return sparse.csr_array(
         (table.data.astype(np.float32, copy=False), indices, indptr), table.shape
     )
