@@ -7,6 +7,8 @@ from .errors import InputError as InputError
 from .fitting.cluster import Cluster as Cluster
 from .fitting.entry import fit as fit
 from .fitting.entry import load as load
+from .inference.derivation.derived import Derived as Derived
+from .inference.derivation.derived import derive as derive
 from .io.documents import read_documents as read_documents
 from .io.edges import inspect as inspect
 from .io.edges import read_edges as read_edges
