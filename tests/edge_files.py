@@ -4,13 +4,11 @@ import io
 
 from retinue.errors import InputError
 from retinue.io.edges import read_edges
-from retinue.io.table import Fields
 
 NAMES = [("ann", "bob"), ("bob", "zoë"), ("zoë", "ann")]
 NUMBERS = [("1", "2"), ("2", "3"), ("3", "1")]
 EDGES = [("u", "x"), ("u", "y"), ("v", "x")]
 PLAIN = "reader,writer\nann,bob\nbob,zoë\nzoë,ann\n"
-DOCUMENTS = Fields(("id", "text"), synonyms=(("id paper", "abstract"),), free_text=("text",))
 
 
 def pairs(graph):

@@ -1,5 +1,6 @@
 from .comparison.experiment import compare as compare
 from .data.corpus import Corpus as Corpus
+from .data.examples import debian_corpus as debian_corpus
 from .data.examples import debian_graph as debian_graph
 from .data.graph import Graph as Graph
 from .data.planted import planted_graph as planted_graph
@@ -12,7 +13,6 @@ from .inference.derivation.derived import derive as derive
 from .io.documents import read_documents as read_documents
 from .io.edges import inspect as inspect
 from .io.edges import read_edges as read_edges
-from .io.example_corpus import debian_corpus as debian_corpus
 from .predict.topical_ranking import topical_hits as topical_hits
 from .predict.topical_ranking import topical_pagerank as topical_pagerank
 from .results.document_fit import DocumentFit as DocumentFit

@@ -14,13 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.data import coding
-from retinue.data.examples import DEBIAN, debian_graph, debian_sections
+from retinue.data.examples import DEBIAN, debian_corpus, debian_graph, debian_sections
 from retinue.data.graph import Graph
 from retinue.data.ids import Ids
 from retinue.data.planted import planted_graph
 from retinue.errors import InputError
 from retinue.io.edges import read_edges
-from retinue.io.table import Fields, read_table
 
 quick = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 words = st.text("019aB-é峨", min_size=1, max_size=4)
@@ -170,7 +169,7 @@ from retinue.data.graph import Graph
 import retinue.io.options
 graph = Graph.from_arrays(numpy.load("graph.npz"))
 assert graph.writers[graph.writers.find(["w4"])].tolist() == ["w4"]
-assert not {{"polars", "pandas", "scipy", "jax", "bs4"}} & set(sys.modules)
+assert not {{"polars", "pandas", "scipy", "jax"}} & set(sys.modules)
 from retinue.io.edges import read_edges
 assert read_edges({edges[::-1]}) == graph
 """
@@ -208,8 +207,10 @@ def test_the_bundled_debian_data_hangs_together():
     assert graph.writers[np.bincount(graph.writer).argmax()] == "libc6"
     assert np.bincount(graph.reader).min() == 10
     assert (sections["libc6"], sections["0ad"]) == ("libs", "games")
-    documents = set(
-        read_table(DEBIAN / "words.tsv.gz", Fields(("package", "word"))).text("package")
-    )
+    documents = set(debian_corpus().ids)
     links = read_edges(DEBIAN / "links.tsv.gz")
+    assert graph == read_edges(DEBIAN / "dependencies.tsv.gz")
+    assert (
+        debian_corpus().link_frame().equals(links.to_frame().set_axis(["source", "target"], axis=1))
+    )
     assert {*links.readers, *links.writers} <= documents <= set(sections.index)

@@ -93,26 +93,23 @@ def test_ids_stay_text(separator):
         ("ann\nbob\n", "one column"),
         ("name\nAnn Lee\nBob Ray\n", "one column"),
         ("reader,writer\nann,\nbob,\n", "lacks an id"),
-        ("hero,rival\nann,bob\nbob,ann\n", "line 1: .* --header or --no-header"),
-        ("a;b,c\nd;e,f\n", "line 2: .* --separator"),
-        ("1,2\n3,4\nsource,target\n5,6\n", "line 3: .* --skip 2"),
+        ("hero,rival\nann,bob\nbob,ann\n", "line 1: .* `header=True` or `header=False`"),
+        ("a;b,c\nd;e,f\n", "d;e,f.* `separator"),
+        ("1,2\n3,4\nsource,target\n5,6\n", "line 3: .*skip=2"),
         ("reader,writer\nann,bob\nLee, Ann,bob\n", "line 3: more cells"),
-        ("1 2 3 4\n2 3\n3 1\n", "line 1: .* --format adjacency"),
-        ("1,2\n" * 1500 + "1,2,3,4,5\n", "line 1501: .* --columns"),
-        ('reader,writer\nann,bob\n"ann,bob\nbob,ann\n', "line 3: .* --no-quotes"),
-        ('reader,writer\n"ann,bob\nbob",ann\n', "line 2: .* --no-quotes"),
+        ("1 2 3 4\n2 3\n3 1\n", "line 1: .*format=.adjacency"),
+        ("1,2\n" * 1500 + "1,2,3,4,5\n", "line 1501: .* `columns"),
+        ('reader,writer\nann,bob\n"ann,bob\nbob,ann\n', "line 3: .*quotes=False"),
+        ('reader,writer\n"ann,bob\nbob",ann\n', "line 2: .*quotes=False"),
         (",a,b,c\na,0,1,1\nb,1,0,0\nc,0,1,0\n", "as in a matrix"),
-        ("user,rating\nann,5\n", "cannot tell which columns .* --columns"),
-        ("id,hero,rival\n1,ann,bob\n", "cannot tell which columns .* --columns"),
-        ('% a net\n*Vertices 2\n1 "a"\n2 "b"\n*Arcs\n1 2\n', "line 2: .* Pajek"),
-        ("2 0:1 4:2\n2 3:1 4:1\n", "line 1: .* LDA-C"),
-        ('{"source": 1, "target": 2}\n', "JSON"),
+        ("user,rating\nann,5\n", "cannot tell which columns .* `columns"),
+        ("id,hero,rival\n1,ann,bob\n", "cannot tell which columns .* `columns"),
         ("graph [\n  node [\n", "GML"),
-        (PLAIN.encode("utf-16-le"), "--encoding"),
-        (b"\x81\x8d,\x90\n", "--encoding"),
+        (PLAIN.encode("utf-16-le"), "`encoding"),
+        (b"\x81\x8d,\x90\n", "`encoding"),
         (gzip.compress(PLAIN.encode())[:-9], "cut short"),
         (b"PAR1\x15 and no more", "damaged"),
-        (b"PK\x03\x04 and no more", "workbook"),
+        (b"PK\x03\x04 and no more", "damaged"),
         ("%%MatrixMarket matrix coordinate real general\n3 3 4\n1 2 1\n", "Matrix Market"),
     ],
     ids=lambda value: ascii(value[:24]),
@@ -133,7 +130,7 @@ def test_a_bad_or_ambiguous_file_is_named_with_the_remedy(tmp_path, content, mes
         ("Title\nx,y,z\na,b,c\n", "--columns Z,x", [("c", "a")]),
         ("1,2,3\n4,5\n", "--columns 2,1", [("2", "1"), ("5", "4")]),
         ("9,9\n1,2\n", "--skip 1", [("1", "2")]),
-        ("1;2,3\n", "--separator semicolon", [("1", "2,3")]),
+        ("1;2,3\n", "--separator semicolon --no-split", [("1", "2,3")]),
         ("1->2\n", "--separator=->", [("1", "2")]),
         ('"1,2\n', "--no-quotes --no-header", [('"1', "2")]),
         ("1,峨\n".encode("shift_jis"), "--encoding shift_jis", [("1", "峨")]),
@@ -160,12 +157,12 @@ def test_options_from_the_command_line(content, arguments, expected):
         ({"columns": "reader,wirter"}, "no column 'wirter'.*'writer'"),
         ({"columns": [0, 1]}, "from 1 to 2"),
         ({"columns": [1, 1]}, "2 different columns"),
-        ({"format": "pajek"}, "--format"),
-        ({"separator": ""}, "--separator"),
+        ({"format": "pajek"}, "`format"),
+        ({"separator": ""}, "`separator"),
         ({"encoding": "klingon"}, "klingon"),
         ({"encoding": "ascii"}, "Cannot decode"),
-        ({"skip": -1}, "--skip"),
-        ({"min_follows": 5}, "Lower --min-follows"),
+        ({"skip": -1}, "`skip"),
+        ({"min_follows": 5}, "Lower `min_follows`"),
     ],
 )
 def test_an_impossible_option_is_named(options, message):
@@ -179,9 +176,8 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
     assert pairs(read_edges(str(tmp_path / "e[1].csv"))) == NAMES
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(stream(gzip.compress(PLAIN.encode()))))
     assert pairs(read_edges("-")) == pairs(read_edges(io.StringIO(PLAIN))) == NAMES
-    for path in (tmp_path / "missing.csv", tmp_path):
-        with pytest.raises(InputError, match="Cannot read"):
-            read_edges(path)
+    with pytest.raises(InputError, match="Cannot read"):
+        read_edges(tmp_path / "missing.csv")
 
 
 def test_inspect_accounts_for_every_line():

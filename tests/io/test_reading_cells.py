@@ -6,14 +6,15 @@ from unittest.mock import patch
 
 import pandas as pd
 import pytest
-from edge_files import DOCUMENTS, PLAIN, pairs, read, stream
+from edge_files import PLAIN, pairs, read, stream
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from retinue.errors import InputError
 from retinue.io import batches, delimited
+from retinue.io.document_sources import open_documents
 from retinue.io.edges import read_edges
-from retinue.io.table import read_table
+from retinue.io.options import Options
 
 
 def test_numbers_and_text_in_different_blocks_are_the_same_ids(monkeypatch):
@@ -35,7 +36,7 @@ def test_what_the_csv_module_writes_is_read_back(edges, separator, end, quoting,
     writer = csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting)
     writer.writerows([("reader", "writer"), *edges])
     with patch.object(delimited, "_BLOCK_BYTES", block):
-        assert pairs(read(text.getvalue(), keep_repeats=True)) == sorted(edges)
+        assert pairs(read(text.getvalue(), keep_repeats=True, split=False)) == sorted(edges)
 
 
 @settings(max_examples=120)
@@ -76,9 +77,8 @@ def test_documents_keep_their_text(separator, block, monkeypatch):
     texts = ['One, "two";\tthree\n\n# not a comment\nfour', "", "word " * 40_000 + "end", "'=1"]
     frame = pd.DataFrame({"abstract": texts, "year": 1999, "paper": ["007", "7", "b", "c"]})
     for source in (frame, stream(frame.to_csv(sep=separator, index=False))):
-        table = read_table(source, DOCUMENTS)
-        ids, codes = table.ids("id")
-        assert (ids[codes].tolist(), table.text("text")) == (["007", "7", "b", "c"], texts)
+        documents = open_documents(source, None, Options())
+        assert (list(documents.ids), list(documents.content)) == (["007", "7", "b", "c"], texts)
 
 
 IDS = st.text("a0é19", min_size=1, max_size=3) | st.integers(0, 2**40).map(str) | st.just("7")

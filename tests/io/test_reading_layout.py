@@ -2,11 +2,11 @@
 
 import pandas as pd
 import pytest
-from edge_files import DOCUMENTS, EDGES, NAMES, PLAIN, pairs, read, stream
+from edge_files import EDGES, NAMES, PLAIN, pairs, read, stream
 
 from retinue.errors import InputError
+from retinue.io.documents import read_documents
 from retinue.io.edges import read_edges
-from retinue.io.table import read_table
 
 ROWS = "u,x\nu,y\nv,x\n"
 
@@ -54,9 +54,7 @@ def test_a_header_is_recognised_and_gives_the_direction(content):
 @pytest.mark.parametrize(
     "content",
     [
-        "alice,bob\ncarol,dave",
-        "ann,book\nbob,tea",
-        "ann,nasa\nbob,user1\nbob,user2\ncy,user1\ncy,r2d2\ndi,user7",
+        "ann,book\nann,tea",
         "0,1\n1,2",
         "7,1,5\n7,2,3",
     ],
@@ -68,16 +66,24 @@ def test_a_small_file_with_no_header_keeps_every_row(content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (pd.DataFrame(EDGES).to_csv(header=False), "counts the rows. Pass --columns 2,3"),
-        ("0,1\n5,6\n5,7\n", "--header or --no-header"),
-        ("al,nasa\nbo,user1\nbo,user2\ncy,user1\ncy,r2d2\ndi,user7", "--header or --no-header"),
-        ("user_id,username,repo\n7,u,x\n7,u,y\n9,v,x\n", "just one .* --columns"),
-        ("transaction_id,shopper,sku\nt1,u,x\nt2,u,y\nt3,v,x\n", "just one .* --columns"),
-        ("repo,language,user_id\nx,c,u\nx,go,v\ny,c,v\n", "later column .* --columns"),
-        ("1700000000,u,x\n1700000060,u,y\n", "dates. Pass --columns 2,3"),
-        ("u1 -> u7\nu2 -> u7\n", "Pass --format adjacency"),
-        ("alice follows bob\nbob follows carol\n", "--columns 1,3"),
-        ("2009-05-04T23:08:57Z\tu\tx\n2009-05-05T01:00:00Z\tu\ty\n", "dates. Pass --columns 2,3"),
+        (pd.DataFrame(EDGES).to_csv(header=False), "counts the rows.*columns=.2, 3"),
+        ("alice,bob\ncarol,dave", "`header=True` or `header=False`"),
+        ("ann,book\nbob,tea", "`header=True` or `header=False`"),
+        ("0,1\n5,6\n5,7\n", "`header=True` or `header=False`"),
+        (
+            "al,nasa\nbo,user1\nbo,user2\ncy,user1\ncy,r2d2\ndi,user7",
+            "`header=True` or `header=False`",
+        ),
+        ("user_id,username,repo\n7,u,x\n7,u,y\n9,v,x\n", "column 3 could hold ids.*`columns"),
+        (
+            "transaction_id,shopper,sku\nt1,u,x\nt2,u,y\nt3,v,x\n",
+            "column 3 could hold ids.*`columns",
+        ),
+        ("repo,language,user_id\nx,c,u\nx,go,v\ny,c,v\n", "column 3 could hold ids.*`columns"),
+        ("1700000000,u,x\n1700000060,u,y\n", "dates.*columns=.2, 3"),
+        ("u1 -> u7\nu2 -> u7\n", "format=.adjacency"),
+        ("alice follows bob\nbob follows carol\n", "columns=.1, 3"),
+        ("2009-05-04T23:08:57Z\tu\tx\n2009-05-05T01:00:00Z\tu\ty\n", "dates.*columns=.2, 3"),
     ],
     ids=lambda value: ascii(value[:24]),
 )
@@ -106,10 +112,10 @@ def test_preferred_columns_yield_to_chosen_ones_and_may_be_absent():
 
 @pytest.mark.parametrize("header", ["", "slug\tstory\n"])
 def test_prose_shows_whether_documents_have_a_header(header):
-    table = read_table(stream(header + "a\tcats purr a lot\nb\tdogs bark at night\n"), DOCUMENTS)
-    assert table.text("id") == ["a", "b"]
+    corpus = read_documents(stream(header + "a\tcats purr a lot\nb\tdogs bark at night\n"))
+    assert list(corpus.ids) == ["a", "b"]
 
 
 def test_half_a_sentence_is_not_taken_for_an_id():
-    with pytest.raises(InputError, match="--no-header"):
-        read_table(stream("cats purr, and they sleep\ndogs bark, and they run\n"), DOCUMENTS)
+    with pytest.raises(InputError, match="header=False"):
+        read_documents(stream("cats purr, and they sleep\ndogs bark, and they run\n"))

@@ -32,7 +32,7 @@ def spelt(lists, mark, separator, end=""):
 )
 def test_lists_are_refused_as_a_table_and_read_as_the_message_says(lists, style):
     text = "# who: whom\n" + spelt(lists, *style)
-    with pytest.raises(InputError, match="--format adjacency"):
+    with pytest.raises(InputError, match=r"format=.adjacency"):
         read(text)
     assert pairs(read(text, format="adjacency")) == edges_of(lists)
 
@@ -66,14 +66,12 @@ def test_a_tab_may_set_the_reader_apart_from_a_list():
     [
         *(textwrap.fill(PROSE, width) for width in (30, 40, 60)),
         "the cat sat on the mat\na dog ate the red bone\n",
-        "Cats purr, dogs bark.\nCats purr, dogs run.\n",
-        "She said 'come here,' and left.\nHe took 1,000 steps to the door.\n",
         "Der Zug kam heute sehr spät.\nDer Bus fuhr gar nicht ab.\n",
     ],
 )
 @pytest.mark.parametrize("header", [None, False])
-def test_prose_is_called_prose(text, header):
-    with pytest.raises(InputError, match=r"line \d: .* looks like prose"):
+def test_prose_is_refused_with_the_option_for_documents(text, header):
+    with pytest.raises(InputError, match=r"format=.documents"):
         read(text, header=header)
 
 

@@ -73,7 +73,7 @@ def test_a_named_index_is_a_column_unless_the_frame_is_a_pivot():
     assert pairs(read_edges(frame.set_index("user"))) == EDGES
     ratings = frame.assign(stars=4).pivot(index="user", columns="item", values="stars")
     for pivot in (pd.crosstab(frame.user, frame.item), ratings):
-        with pytest.raises(InputError, match="format='matrix'"):
+        with pytest.raises(InputError, match=r"format=.matrix"):
             read_edges(pivot)
         assert pairs(read_edges(pivot, format="matrix")) == EDGES
 
@@ -93,7 +93,7 @@ def test_a_frame_read_as_a_matrix_keeps_its_labels():
 def test_a_matrix_holds_counts_when_repeats_are_kept():
     matrix = scipy.sparse.csr_array([[0, 2.0], [1, 0]])
     assert pairs(read_edges(matrix, keep_repeats=True)) == [(0, 1), (0, 1), (1, 0)]
-    for value in (0.3, -1, np.nan):
+    for value in (0.3, np.inf, np.nan):
         matrix[1, 0] = value
         with pytest.raises(InputError, match=f"Row 1, column 0 of a matrix holds {value}"):
             read_edges(matrix, keep_repeats=True)
@@ -105,13 +105,13 @@ def test_a_matrix_holds_counts_when_repeats_are_kept():
         (pd.DataFrame({"a": [1]}), "one column"),
         (pd.DataFrame({"a": [], "b": []}), "empty"),
         (pd.DataFrame({"a": [1], "b": [2.0**60]}), "too large to be exact"),
-        (pd.DataFrame({"a": [1], "b": [["x", "y"]]}), "one id in each cell"),
-        (np.arange(12).reshape(4, 3), "format='matrix'"),
+        (pd.DataFrame({"a": [1], "b": [{"x": "y"}]}), "one id in each cell"),
+        (np.arange(12).reshape(4, 3), "format=.matrix"),
         ({"ann": ["bob"], "bob": ["ann"]}, "columns="),
         ([(1, 2), (3,)], "differ in length"),
         ([("a\0b", "c")], "zero byte"),
         (scipy.sparse.csr_array((2, 2)), "empty"),
-        ([], "no data"),
+        ([], "no rows"),
         (None, "NoneType"),
     ],
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from retinue.predict.new_documents import NewDocuments
     from retinue.results.document_fit import DocumentFit
 
-_WITHOUT_FLAGS = ("known", "prefer", "low_memory")
+_WITHOUT_FLAGS = ("known", "prefer", "low_memory", "like")
 _SPLITTING = ("stop_words", "token_pattern", "min_documents")
 
 
@@ -31,7 +32,7 @@ def add_reading_options(parser: ArgumentParser, prefix: str = "") -> None:
     def add(flag: str, **details: Any) -> None:
         if prefix:
             details["help"] = SUPPRESS
-        group.add_argument(flag.replace("--", f"--{prefix}"), **details)
+        group.add_argument(re.sub("^--(no-)?", rf"\g<0>{prefix}", flag), **details)
 
     add(
         "--format",
@@ -50,10 +51,32 @@ def add_reading_options(parser: ArgumentParser, prefix: str = "") -> None:
     add("--quotes", action=BooleanOptionalAction, help='whether " encloses cells')
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first with data)")
+    dest = f"{prefix}values".replace("-", "_")
+    add("--values", metavar="COLUMN", help="the column of ratings, signs, weights or clicks")
+    add(
+        "--no-values",
+        dest=dest,
+        action="store_const",
+        const=False,
+        help="take every row as an edge",
+    )
+    add(
+        "--min-value",
+        type=float,
+        metavar="X",
+        help="set aside the rows with a lower value (default: those of 0 or less)",
+    )
+    add(
+        "--undirected",
+        action=BooleanOptionalAction,
+        help="whether each row is an edge both ways (default: as the file says)",
+    )
+    dest = dest.replace("values", "split")
+    add("--split", metavar="TEXT", help="what divides the writers in a cell that lists several")
+    add("--no-split", dest=dest, action="store_const", const=False, help="a cell is one writer")
     add(
         "--keep-repeats",
-        action="store_const",
-        const=True,
+        action=BooleanOptionalAction,
         help="count an edge each time that it occurs, as for clicks",
     )
     add(
@@ -110,9 +133,13 @@ def read_input(options: Namespace, documents: bool = False, **edge_options: Any)
 
     given = {name: value for name in _SPLITTING if (value := getattr(options, name)) is not None}
     source = options.file
-    if not (documents or given or options.links or options.labels or os.path.isdir(source)):
+    if not (documents or given or options.links or options.labels):
         # A file can be read again, which spares holding it while it is coded. A pipe cannot.
-        source = source if os.path.isfile(source) else File(source, options.encoding)
+        source = (
+            source
+            if os.path.isfile(source) or os.path.isdir(source)
+            else File(source, options.encoding)
+        )
         try:
             return retinue.read_edges(source, **reading_options(options), **edge_options)
         except DocumentsError:
@@ -122,7 +149,8 @@ def read_input(options: Namespace, documents: bool = False, **edge_options: Any)
     if options.stop_words == "none":
         given["stop_words"] = None
     elif options.stop_words not in (None, "english"):
-        given["stop_words"] = File(options.stop_words, None).data.decode(errors="replace").split()
+        words = File(options.stop_words, None).parts.values()
+        given["stop_words"] = b" ".join(words).decode(errors="replace").split()
     return read_documents(source, **given, **new_document_options(options))
 
 

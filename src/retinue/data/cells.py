@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from retinue.data.ids import SPACES, id_text
+from retinue.data.spelling import SPACES, id_text
 from retinue.errors import InputError
+from retinue.machine.forks import require_unforked
 
 # What a spreadsheet would run, or our reader take for a comment. An id that already starts with
 # apostrophes gets one more, so that taking one off always gives the id back.
@@ -21,7 +22,10 @@ def as_column(values: Any, *, ids: bool = True) -> pl.Series:
 
     With ``ids``, floats that are all whole become integers, and other floats text.
     """
+    require_unforked("polars")
     column = values if isinstance(values, pl.Series) else _to_series(values)
+    if column.dtype in (pl.Binary, pl.Object):
+        column = _to_series(column.to_list()).alias(column.name)
     if not (ids and column.dtype.is_float()):
         return column
     column = column.fill_nan(None)
@@ -39,10 +43,7 @@ def as_column(values: Any, *, ids: bool = True) -> pl.Series:
 def as_text(column: pl.Series) -> pl.Series:
     """Return a column as text."""
     if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise InputError(
-            f"The column {column.name!r} holds values of type {column.dtype}. "
-            "Give one id in each cell."
-        )
+        raise InputError(f"A column holds values of type {column.dtype}. Give one id in each cell.")
     return column.cast(pl.String)
 
 
@@ -69,7 +70,7 @@ def guard(column: pl.Series) -> pl.Series:
 
 def compact(ids: pl.Series) -> pl.Series:
     """Return text as integers, which take less room and time, if that loses nothing."""
-    if not len(ids) or not ids[0].isdigit():
+    if not len(ids) or not (ids[0] or "").isdigit():
         return ids
     numbers = ids.cast(pl.Int64, strict=False)
     exact = not numbers.has_nulls() and (numbers.cast(pl.String) == ids).all()
@@ -97,7 +98,10 @@ def _to_series(values: Any) -> pl.Series:
     if kinds <= {str}:
         return pl.Series(values, dtype=pl.String)
     if kinds & {list, set, dict, np.ndarray}:
-        raise InputError("A column holds collections. Give one id in each cell.")
+        if not kinds <= {list, set, np.ndarray, float}:  # a float is pandas's empty cell
+            raise InputError("A column holds collections. Give one id in each cell.")
+        lists = [None if v is None or isinstance(v, float) else [*map(id_text, v)] for v in values]
+        return pl.Series(lists, dtype=pl.List(pl.String))
     if all(issubclass(kind, float) for kind in kinds):
         return pl.Series(values, dtype=pl.Float64)
     text = pl.Series([None if _is_missing(v) else id_text(v) for v in values], dtype=pl.String)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Vector, frozen
-from retinue.data.graph import Graph, unpack_ids
+from retinue.data.graph import Graph, require_expandable, unpack_ids
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
 from retinue.errors import InputError, require_count, require_number
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 WORD = r"\b[^\W\d_]\w+"  # two characters or more, starting with a letter
+_LAYOUTS = ("table", "links")
 _PARTS = ("data", "indices", "indptr")
 
 
@@ -35,6 +36,7 @@ class Intake:
         A sentence on how each source was read.
     columns, width
         The columns of a table that held the ids, if any, and the text, and how many it had.
+        A matrix has only a width.
     stop_words, token_pattern, min_documents
         How text became words. New documents are split the same way.
     rare_words
@@ -43,6 +45,8 @@ class Intake:
         Rows that repeat an earlier one, and a folder's files that are not text.
     self_links, unknown_links, unknown_example
         Links set aside: from a document to itself, and with an end that is no document.
+    table, links
+        How the table and the links were laid out, so that new ones are read in the same way.
     """
 
     sources: Sequence[str] = ()
@@ -57,6 +61,12 @@ class Intake:
     self_links: int = 0
     unknown_links: int = 0
     unknown_example: str | None = None
+    table: Reading | None = None
+    links: Reading | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything but the two layouts, ready for JSON."""
+        return {name: value for name, value in vars(self).items() if name not in _LAYOUTS}
 
     def __str__(self) -> str:
         aside = [
@@ -97,17 +107,17 @@ class Corpus:
 
     @property
     def num_documents(self) -> int:
-        """M."""
+        """The number of documents, including the empty ones."""
         return len(self.ids)
 
     @property
     def num_words(self) -> int:
-        """V."""
+        """The number of distinct words."""
         return len(self.vocabulary)
 
     @property
     def num_tokens(self) -> int:
-        """N."""
+        """The number of words in all the documents, counting each time that one occurs."""
         return int(self.lengths.sum())
 
     @property
@@ -137,7 +147,7 @@ class Corpus:
             "unlinked_documents": int((degrees == 0).sum()),
             "labelled_documents": int((self.labels != "").sum()),
             "classes": len(set(self.labels.tolist()) - {""}),
-            **asdict(self.intake),
+            **self.intake.to_dict(),
         }
 
     def describe(self) -> str:
@@ -177,6 +187,7 @@ class Corpus:
 
         Any model of graphs can be fitted to it. Empty documents are left out.
         """
+        require_expandable(self.num_tokens, self.counts.nnz, "The corpus's tokens")
         lengths, counts = self.lengths[self.lengths > 0], self.counts
         return Graph(
             np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
@@ -201,8 +212,12 @@ class Corpus:
             "vocabulary": np.frombuffer(self.vocabulary.packed, np.uint8),
             "integer_ids": np.array([self.ids.integers, self.vocabulary.integers]),
             "labels": np.frombuffer(json.dumps(self.labels.tolist()).encode(), np.uint8),
-            "intake": np.frombuffer(json.dumps(asdict(self.intake)).encode(), np.uint8),
+            "intake": np.frombuffer(json.dumps(self.intake.to_dict()).encode(), np.uint8),
         }
+        for name in _LAYOUTS:
+            if layout := getattr(self.intake, name):
+                text = json.dumps(layout.to_dict(), default=float)
+                arrays[f"{name}_layout"] = np.frombuffer(text.encode(), np.uint8)
         for name, matrix in (("counts", self.counts), ("links", self.links)):
             arrays |= {f"{name}_{part}": getattr(matrix, part) for part in _PARTS}
         return arrays
@@ -224,7 +239,9 @@ class Corpus:
             return result
 
         labels = np.array(json.loads(arrays["labels"].tobytes()), object).reshape(len(ids))
-        intake = Intake(**json.loads(arrays["intake"].tobytes()))
+        saved = {name: arrays[f"{name}_layout"] for name in _LAYOUTS if f"{name}_layout" in arrays}
+        layouts = {name: Reading.from_dict(json.loads(bytes(text))) for name, text in saved.items()}
+        intake = Intake(**json.loads(arrays["intake"].tobytes()) | layouts)
         counts, links = matrix("counts", len(vocabulary)), matrix("links", len(ids))
         return cls(ids, vocabulary, counts, links, labels, intake)
 
@@ -248,7 +265,7 @@ class Corpus:
         )
 
     def _part(self, wanted: Vector, name: str) -> Corpus:
-        kept = ("columns", "width", "stop_words", "token_pattern")
+        kept = ("columns", "width", "stop_words", "token_pattern", *_LAYOUTS)
         intake = Intake(
             (f"The {name} part of {self}.",), **{key: getattr(self.intake, key) for key in kept}
         )
@@ -257,3 +274,10 @@ class Corpus:
             self.ids.keep(wanted), self.vocabulary, counts, links, self.labels[wanted], intake
         )
         return part.without_rare_words(1)
+
+
+def link_matrix(source: Vector, target: Vector, size: int) -> sparse.csr_array:
+    """Return a matrix of ones for the links between different documents, skipping codes of -1."""
+    wanted = (source >= 0) & (target >= 0) & (source != target)
+    ends = source[wanted], target[wanted]
+    return sparse.csr_array((np.ones(wanted.sum(), bool), ends), (size, size)).astype(np.int8)

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import gzip
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from retinue.data.graph import Graph
-from retinue.io.edges import read_edges
-from retinue.io.table import Fields, read_table
+from retinue.data.ids import Ids
+from retinue.data.reading import Reading
+from retinue.machine.forks import require_unforked
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
+
+    from retinue.data.corpus import Corpus
 
 DEBIAN = Path(__file__).with_name("debian")
 
@@ -19,8 +26,17 @@ def debian_graph() -> Graph:
     """Return the Debian 12 packages with ten dependencies or more, and what they depend on.
 
     A package is a reader, and each of its dependencies a writer. ``libc6`` is the celebrity.
+
+    Examples
+    --------
+    >>> "libc6" in retinue.debian_graph().writers
+    True
     """
-    return read_edges(DEBIAN / "dependencies.tsv.gz")
+    table = _table("dependencies")
+    (readers, reader), (writers, writer) = map(Ids.encode, table)
+    layout = {"columns": tuple(table.columns), "width": 2, "rows": len(table)}
+    reading = Reading("the bundled Debian data", "table", **layout)  # type: ignore[arg-type]
+    return Graph.from_codes(reader, writer, readers, writers, reading)
 
 
 def debian_sections() -> pd.Series:
@@ -30,6 +46,36 @@ def debian_sections() -> pd.Series:
     """
     import pandas as pd
 
-    table = read_table(DEBIAN / "sections.tsv.gz", Fields(("package", "section")))
-    index = pd.Index(table.text("package"), name="package")
-    return pd.Series(table.text("section"), index, name="section")
+    package, section = (column.to_list() for column in _table("sections"))
+    return pd.Series(section, pd.Index(package, name="package"), name="section")
+
+
+def debian_corpus() -> Corpus:
+    """Return the Debian 12 packages of ten sections, such as ``games`` and ``mail``.
+
+    The words are those of a package's summary and tags, links are dependencies, and labels are
+    sections.
+    """
+    from scipy import sparse
+
+    from retinue.data.corpus import Corpus, Intake, link_matrix
+
+    package, word, count = _table("words")
+    (packages, rows), (words, columns) = Ids.encode(package), Ids.encode(word)
+    counts = sparse.csr_array((count.cast(int).to_numpy().astype(np.int32), (rows, columns)))
+    source, target = map(packages.find, _table("links"))
+    sections = dict(_table("sections").rows())
+    labels = np.array([sections[name] for name in packages], object)
+    links, intake = (
+        link_matrix(source, target, len(packages)),
+        Intake(("The bundled Debian data.",)),
+    )
+    return Corpus(packages, words, counts, links, labels, intake)
+
+
+def _table(name: str) -> pl.DataFrame:
+    import polars as pl
+
+    require_unforked("polars")
+    data = gzip.decompress((DEBIAN / f"{name}.tsv.gz").read_bytes())
+    return pl.read_csv(data, separator="\t", quote_char=None, infer_schema=False)

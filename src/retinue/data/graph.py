@@ -14,12 +14,16 @@ from numpy.typing import NDArray
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
 from retinue.errors import InputError
+from retinue.limits import MAX_EDGES
 from retinue.messages import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Codes = NDArray[np.int32]
+# A few stored numbers can stand for billions of edges. They may stand for this many, or for this
+# factor more than there are of them.
+EXPANDED_EDGES, EXPANDED_FACTOR = 100_000_000, 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,14 +101,17 @@ class Graph:
         """Hold out a random ``share`` of the distinct edges, and return ``(train, test)``.
 
         Each part holds only the ids that have an edge in it, so its codes are its own:
-        ``train.writers.find(test.writers)`` translates. Copies of an edge stay on one side.
+        ``train.writers.find(test.writers)`` translates. Copies of an edge stay on one side,
+        and so do the two directions of a pair if the graph is undirected: if it was read as
+        such, or if every edge has its reverse.
         """
         if not 0 < share < 1:
-            raise InputError(f"The share to hold out must be between 0 and 1, not {share}.")
+            raise InputError(f"`share` must be between 0 and 1, not {share}.")
         if seed < 0:
-            raise InputError(f"The seed must be 0 or more, not {seed}.")
+            raise InputError(f"`seed` must be 0 or more, not {seed}.")
         first = _first_copies(self.reader, self.writer)
-        distinct = int(np.count_nonzero(first))
+        group = self._pairs(np.cumsum(first, dtype=np.int32) - 1)
+        distinct = int(group.max()) + 1
         size = round(share * distinct)
         if not 0 < size < distinct:
             raise InputError(
@@ -113,17 +120,13 @@ class Graph:
             )
         held = np.arange(distinct) < size
         np.random.default_rng(seed).shuffle(held)
-        held = held[np.cumsum(first, dtype=np.int32) - 1]
+        held = held[group]
 
         def part(name: str, wanted: NDArray[np.bool_]) -> Graph:
-            reading = Reading(
-                source=f"the {name} part of {self.reading.source}",
-                format=self.reading.format,
-                rows=int(wanted.sum()),
-                repeated=int((wanted & ~first).sum()),
-                keep_repeats=self.reading.keep_repeats,
+            source, repeated = f"the {name} part of {self.reading.source}", (wanted & ~first).sum()
+            return self._keep(
+                wanted, self.reading.of_part(source, int(wanted.sum()), int(repeated))
             )
-            return self._keep(wanted, reading)
 
         return part("training", ~held), part("test", held)
 
@@ -137,13 +140,15 @@ class Graph:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return the graph as plain numeric arrays, which `from_arrays` turns back."""
+        reading, more = (np.frombuffer(text.encode(), np.uint8) for text in self.reading.to_json())
         return {
             "follows": _degrees(self.reader, self.num_readers),
             "writer": self.writer,
             "readers": np.frombuffer(self.readers.stored, np.uint8),
             "writers": np.frombuffer(self.writers.stored, np.uint8),
             "integer_ids": np.array([self.readers.integers, self.writers.integers]),
-            "reading": np.frombuffer(json.dumps(self.reading.to_dict()).encode(), np.uint8),
+            "reading": reading,
+            "reading_options": more,
         }
 
     @classmethod
@@ -156,7 +161,8 @@ class Graph:
                     ("readers", "writers"), arrays["integer_ids"], strict=True
                 )
             )
-            reading = Reading.from_dict(json.loads(arrays["reading"].tobytes()))
+            more = json.loads(bytes(arrays.get("reading_options", b"{}")))
+            reading = Reading.from_dict({**json.loads(arrays["reading"].tobytes()), **more})
             follows, writer = arrays["follows"], arrays["writer"]
             if writer.dtype != np.int32 or writer.ndim != 1 or follows.shape != (len(readers),):
                 raise ValueError("an array has the wrong type or shape")
@@ -188,11 +194,30 @@ class Graph:
             f"{counted(self.num_writers, 'writer')})"
         )
 
+    def _pairs(self, edge: Codes) -> Codes:
+        """Given a number for each distinct edge, return one that an undirected pair shares."""
+        if not (self.reading.undirected or self.readers == self.writers):
+            return edge
+        as_reader = self.readers.find(self.writers).astype(np.int64)
+        only_writers = np.flatnonzero(as_reader < 0)
+        as_reader[only_writers] = self.num_readers + only_writers
+        ends = self.reader.astype(np.int64), as_reader[self.writer]
+        pairs, pair = np.unique(np.minimum(*ends) << 32 | np.maximum(*ends), return_inverse=True)
+        loops = np.count_nonzero(pairs >> 32 == pairs & (2**32 - 1))
+        mutual = 2 * len(pairs) - loops == edge[-1] + 1
+        return pair.astype(np.int32) if self.reading.undirected or mutual else edge
+
     def _keep(self, wanted: NDArray[np.bool_], reading: Reading) -> Graph:
         edges = slice(None) if wanted.all() else wanted
         reader, readers = _drop_unused(self.reader[edges], self.readers)
         writer, writers = _drop_unused(self.writer[edges], self.writers)
         return Graph(reader, writer, readers, writers, reading)
+
+
+def require_expandable(total: float, stored: int, what: str) -> None:
+    """Refuse to make a ``total`` number of edges out of far fewer ``stored`` numbers or bytes."""
+    if total > (limit := min(max(EXPANDED_EDGES, EXPANDED_FACTOR * stored), MAX_EDGES)):
+        raise InputError(f"{what} come to {total:,.0f}, and the limit for its size is {limit:,}.")
 
 
 def _first_copies(reader: Codes, writer: Codes) -> NDArray[np.bool_]:

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from retinue.data.spelling import SPACES, id_text, sort_key
 from retinue.errors import InputError
+from retinue.machine.forks import require_unforked
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
 # Up to this many look-ups, bisecting beats importing polars and hashing every id.
 _FEW = 10_000
 _PACKED = 1 << 18  # ids spelt out at a time
-_NOT_A_NUMBER = 2**32 - 1
-SPACES = " \t\n\r\v\f\xa0\u3000\ufeff"  # never part of an id at its ends
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +46,7 @@ class Ids:
     def encode(cls, values: Any) -> tuple[Ids, NDArray[np.int32]]:
         """Return the distinct ids among ``values``, and the code of each value.
 
-        The values are taken as they are: it is `read_table` that tidies ids.
+        The values are taken as they are, with no trimming or respelling.
         """
         from retinue.data.cells import as_column, as_text
         from retinue.data.coding import factorise
@@ -140,6 +140,7 @@ class Ids:
         """Return every id as text in a polars Series, making no Python object for each."""
         import polars as pl
 
+        require_unforked("polars")
         return pl.Series([self.packed.decode()]).str.split("\0")[0].head(len(self))
 
     def store_with(self, keep: Callable[[NDArray[np.uint8]], NDArray[np.uint8]]) -> None:
@@ -174,15 +175,3 @@ class Ids:
             range(len(self)), sort_key(wanted), key=lambda at: sort_key(self._bytes(at))
         )
         return code if code < len(self) and self._bytes(code) == wanted else -1
-
-
-def id_text(value: object) -> str:
-    """Spell one id. A float such as ``7.0`` is an integer that a missing value once widened."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
-
-
-def sort_key(text: bytes) -> tuple[int, bytes]:
-    """Return what puts an id in its place among the others."""
-    return len(text) if text.isdigit() else _NOT_A_NUMBER, text

@@ -11,23 +11,30 @@ import polars as pl
 from numpy.typing import NDArray
 
 from retinue.data.cells import compact
-from retinue.data.ids import Ids, sort_key
+from retinue.data.ids import Ids
+from retinue.data.spelling import sort_key
 
 _BATCH_BYTES = 1 << 22  # of cells numbered at a time, which takes some twenty times as much
 _SAMPLES = 1024  # ids sampled from each such amount, to cut the merging into even ranges
 
 
 class Batches:
-    """A column of ids that arrives in pieces. `finish` gives what `Ids.encode` would."""
+    """A column of ids that arrives in pieces. `finish` gives what `Ids.encode` would.
 
-    def __init__(self) -> None:
+    With ``low_memory`` the pieces are numbered as they come, and otherwise all at once.
+    """
+
+    def __init__(self, low_memory: bool) -> None:
+        self._low_memory = low_memory
         self._waiting: list[pl.Series] = []
         self._packed: list[bytes] = []
         self._codes: list[NDArray[np.int32]] = []
 
     def add(self, cells: pl.Series) -> None:
         """Take the next piece."""
-        self._waiting.append(cells)
+        self._waiting.append(cells.alias("id"))
+        if not self._low_memory or not len(cells):
+            return
         # Small numbers take no more room than their codes would.
         small = cells.dtype in (pl.Int8, pl.Int16, pl.Int32) and not self._codes
         if not small and sum(piece.estimated_size() for piece in self._waiting) >= _BATCH_BYTES:
@@ -35,7 +42,7 @@ class Batches:
 
     def finish(self) -> tuple[Ids, NDArray[np.int32]]:
         """Return the distinct ids of all the pieces, and the code of each row."""
-        if self._waiting:
+        if any(map(len, self._waiting)):
             self._number_waiting()
         if len(self._codes) == 1:
             return Ids(self._packed.pop()), self._codes.pop()

@@ -1,174 +1,359 @@
-"""Which columns of a table hold the fields that are wanted."""
+"""The third stage of reading: which columns of a table hold the edges, or the documents."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
-from typing import Any
+from typing import NamedTuple
 
+from retinue.data.reading import Reading
 from retinue.errors import InputError
-from retinue.io.fields import MEASURE, TEXT_NAMES, Fields, is_preferred, roles_of
+from retinue.io import column_names as usual
+from retinue.io.column_names import find_named, find_pair, is_named, lean, role_of
+from retinue.io.headers import DATE, NUMBER, has_names
 from retinue.io.options import Options
+from retinue.io.table import Table
 
-DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d)([T :].*)?")
-_UNIX_TIME = re.compile(r"1\d{9}(\d{3})?")
+_UNIX_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d*)?")
+_WHOLE = re.compile(r"\d+(\.0*)?")
+_TRUTH = re.compile(r"(?i)true|false|yes|no|(dis)?like|\+")
+_LIST = re.compile(r"\S[;|] ?\S|\S,\S|^\[.*\]$|^\d+( \d+)+$")
 
 
 class DocumentsError(InputError):
-    """A table of documents, given where edges were expected."""
+    """Documents, given where edges were expected."""
 
-
-def choose_columns(
-    name: str,
-    header: Sequence[Any] | None,
-    width: int,
-    rows: Sequence[Sequence[Any]],
-    fields: Fields,
-    options: Options,
-) -> list[int]:
-    """Return the position of each field: as the user says, or by name, or else in order.
-
-    ``rows`` are the first rows of data. They may show that the order is not to be trusted.
-    """
-    needed = " and ".join(fields.names)
-    if width < len(fields.names):
-        raise InputError(
-            f"{name} has {'one column' if width == 1 else f'{width} columns'}, but {needed} need "
-            "one each. If something unusual divides the cells, name it with --separator."
-        )
-    if options.columns is not None:
-        chosen = [_position(name, column, header, width) for column in options.columns]
-        if not len(set(chosen)) == len(chosen) == len(fields.names):
-            raise InputError(
-                f"--columns must give {len(fields.names)} different columns ({needed}), "
-                f"not {','.join(map(str, options.columns))}."
-            )
-        return chosen
-    if is_preferred(header or (), options) and len(options.prefer) == len(fields.names):
-        return [_position(name, column, header, width) for column in options.prefer]
-    if header and (found := fields.by_name(header)):
-        return found
-
-    size, usable = len(fields.names), list(range(width))
-    roles = roles_of(header, fields) if header else [""] * width
-    if header:
-        # An unnamed first column is the row number that pandas and R write.
-        numbered = width > size and roles[0] in ("", "unnamed", "index", "row")
-        usable = [
-            at
-            for at in usable[numbered and not str(header[0]).isdigit() :]
-            if not (roles[at] and all(map(MEASURE.fullmatch, roles[at].split())))
-        ]
-        spare = len(usable) - size
-        if spare < 0 or (spare and (fields.free_text or roles[usable[0]] in ("id", "edge id"))):
-            raise InputError(
-                f"{name}: cannot tell which columns hold {needed}. Choose from "
-                f"{_listed(header)} with --columns."
-            )
-    if fields.free_text or size != 2:
-        return usable[:size]
-
-    def lean(at: int) -> int:
-        """Positive if the column's name suggests the second field, and negative if the first."""
-        sides = {fields.sides[word] for word in roles[at].split() if word in fields.sides}
-        return (1 in sides) - (0 in sides)
-
-    # Only a reader's name in second place turns the order round: a movie may have a genre.
-    chosen = sorted(usable[:2], key=lean) if lean(usable[1]) < 0 else usable[:2]
-    doubt = len(usable) > 2 and _doubt(rows, chosen, usable, named=any(roles))
-    if not doubt and min(map(lean, usable)) < 0 and not any(map(lean, chosen)):
-        doubt = f"a later column is named like the {fields.names[0]}. Pass --columns"
-    if doubt:
-        choice = f" Choose from {_listed(header)}." if header else ""
-        raise InputError(f"{name}: cannot tell which columns hold {needed}: {doubt}.{choice}")
-    return chosen
-
-
-def _doubt(
-    rows: Sequence[Sequence[Any]], chosen: list[int], usable: list[int], *, named: bool
-) -> str | None:
-    """Return why two columns, taken by their order, may not be pairs of ids, and the remedy."""
-    columns = {at: [str(row[at]).strip() for row in rows if len(row) > usable[2]] for at in chosen}
-    left, right = columns.values()
-    if len(left) < 2:
-        return None
-    if set(left) == set(right):
-        return None if named else _doubt_of_lists(rows, left, right)
-    for at, cells in columns.items():
-        if all(map(DATE.fullmatch, cells)) or all(map(_UNIX_TIME.fullmatch, cells)):
-            fault = "holds dates"
-        # A sorted file may well begin with a thousand edges of one numbered id.
-        elif len(set(cells)) == 1 and (at or not cells[0].isdigit()):
-            fault = f"always holds {cells[0]!r}"
-        elif not at and any(cells == [str(n + s) for n in range(len(cells))] for s in (0, 1)):
-            fault = "counts the rows"
-        else:
-            continue
-        others = ",".join(str(other + 1) for other in usable[:3] if other != at)
-        kept = ",".join(str(other + 1) for other in chosen)
-        return f"column {at + 1} {fault}. Pass --columns {others}, or --columns {kept} to keep it"
-    if named and len(set(zip(left, right, strict=True))) == len(set(left)):
-        return (
-            f"each id in column {chosen[0] + 1} goes with just one in column {chosen[1] + 1}, as "
-            "with its own name. Pass --columns"
-        )
-    return None if named else _doubt_of_lists(rows, left, right)
-
-
-def _doubt_of_lists(rows: Sequence[Sequence[Any]], left: list[str], right: list[str]) -> str | None:
-    """Doubt rows that are one for each reader, and go on with more of the same names."""
-    third = {str(row[2]).strip() for row in rows if len(row) > 2}
-    again = {cell for cell in third if any(map(str.isalpha, cell))} & {*left, *right}
-    if len(set(left)) < len(left) or 2 * len(again) < len(third):
-        return None
-    return (
-        "column 3 holds more of the same ids, as if each line were a reader and then its writers. "
-        "Pass --format adjacency, or --columns 1,2 to ignore it"
-    )
-
-
-def refuse_documents(
-    name: str,
-    header: Sequence[Any] | None,
-    rows: Sequence[Sequence[Any]],
-    fields: Fields,
-    options: Options,
-) -> None:
-    """Raise if the first rows of a table hold prose, and a column of ids that never repeat."""
-    roles = roles_of(header or (), fields)
-    settled = options.columns or options.format or is_preferred(header or (), options)
-    if settled or not fields.refuses_documents or fields.by_name(header or ()):
-        return
-    columns = [
-        [str(c) for c in column if c is not None and str(c)] for column in zip_longest(*rows)
-    ]
-    named = [role in TEXT_NAMES.split() for role in roles] + [False] * len(columns)
-    prose = [
-        named[at] or 2 * sum(len(cell.split()) >= 5 for cell in column) > len(column)
-        for at, column in enumerate(columns)
-    ]
-    distinct = [len(set(c)) >= 0.9 * len(rows) for at, c in enumerate(columns) if not prose[at]]
-    if any(prose) and (any(distinct) or all(prose)):
-        raise DocumentsError(
+    def __init__(self, name: str) -> None:
+        super().__init__(
             f"{name} looks like a table of documents, not of edges. Read it with read_documents, "
-            "or with --format documents. If it does hold edges, pass --format table."
+            'or with `format="documents"`. If it does hold edges, pass `format="table"`.'
         )
 
+    def __reduce__(self) -> tuple[type, tuple[str, ...]]:
+        return InputError, self.args
 
-def _position(name: str, column: str | int, header: Sequence[Any] | None, width: int) -> int:
-    names, text = [str(each) for each in header or ()], str(column)
-    if text in names:
-        return names.index(text)
-    if text.casefold() in (folded := [each.casefold() for each in names]):
+
+class EdgeColumns(NamedTuple):
+    """The positions of the columns that say which edges there are.
+
+    Attributes
+    ----------
+    ends
+        The reader's and the writer's.
+    value
+        The column of ratings, signs, weights or clicks, if there is one.
+    doubtful
+        Columns that may or may not hold such values. It matters only if one has a low value.
+    unused
+        Columns of numbers that are ignored.
+    direction
+        The column that says ``Directed`` or ``Undirected``, if there is one.
+    """
+
+    ends: list[int]
+    value: int | None
+    doubtful: list[int]
+    unused: list[int]
+    direction: int | None
+
+
+class DocumentColumns(NamedTuple):
+    """The positions of the ids, the texts, the classes and the lists of linked documents."""
+
+    id: int | None
+    texts: list[int]
+    label: int | None
+    references: int | None
+
+
+def edge_columns(table: Table, options: Options) -> EdgeColumns:
+    """Choose the columns of a table of edges, or raise `InputError` to ask."""
+    ends = _given(table, options)
+    if ends is None and not options.format and _holds_documents(table):
+        raise DocumentsError(table.reading.source)
+    if table.width < 2:
+        raise InputError(
+            f"{table.reading.source} has one column, but the reader and the writer need one each. "
+            "If something unusual divides the cells, name it with `separator`."
+        )
+    ends = ends or _named_ends(table) or _first_two(table, options)
+    if not len(set(ends)) == len(ends) == 2:
+        raise InputError("`columns` must give 2 different columns: the reader's and the writer's.")
+    if options.split is None and options.format != "table" and not options.like.columns:
+        _refuse_lists(table, ends)
+
+    spare = [at for at in range(table.width) if at not in ends]
+    words = {at: {cell.lower() for cell in table.filled(at)} for at in spare}
+    direction = next((a for a in spare if set() < words[a] <= {"directed", "undirected"}), None)
+    numbers = [at for at in spare if _holds_values(table, at)]
+    value, doubtful = _value_column(table, options, numbers, ends)
+    return EdgeColumns(ends, value, doubtful, [at for at in numbers if at != value], direction)
+
+
+def document_columns(table: Table, options: Options, label: str | int | None) -> DocumentColumns:
+    """Choose the columns of a table of documents, or raise `InputError` to ask."""
+    names = table.names
+    label_at = (
+        find_named(names, usual.LABELS) if label is None else position(table, label, "labels")
+    )
+    if label is None and (earlier := _earlier_values(table, options.like)) is not None:
+        label_at = earlier
+    if (chosen := _given(table, options)) is None:
+        chosen = _id_and_texts(table, label_at)
+    elif len(chosen) == 1 and not options.columns and has_names(names, ["id"]):
+        chosen.insert(0, position(table, "id"))  # the earlier table had no ids, but this one has
+    if label is None and label_at in chosen:
+        label_at = None
+    # A column of references is told from a count of them by its lists.
+    lists = [at for at in range(len(names)) if at not in chosen and _holds_lists(table, at)]
+    found = find_named([names[at] for at in lists], usual.REFERENCES)
+    id_at, texts = (chosen[0], chosen[1:]) if len(chosen) > 1 else (None, chosen)
+    references = None if found is None or id_at is None else lists[found]
+    return DocumentColumns(None if id_at == -1 else id_at, texts, label_at, references)
+
+
+def position(table: Table, column: str | int, keyword: str = "columns") -> int:
+    """Return the position of a column that is given by its name, or by its number from 1."""
+    text, folded = str(column), [name.casefold() for name in table.names]
+    if text in table.names:
+        return table.names.index(text)
+    if text.casefold() in folded:
         return folded.index(text.casefold())
-    if text.isdecimal() and 1 <= int(text) <= width:
+    if text.isdecimal() and 1 <= int(text) <= table.width:
         return int(text) - 1
-    choices = f"one of {_listed(header)}, or " if header else ""
+    choices = f"one of {_listed(table)}, or " if table.names else ""
     raise InputError(
-        f"{name} has no column {column!r}. Give --columns {choices}a number from 1 to {width}."
+        f"{table.reading.source} has no column {column!r}. Give `{keyword}` {choices}a number "
+        f"from 1 to {table.width}."
     )
 
 
-def _listed(header: Sequence[Any]) -> str:
-    return ", ".join([repr(column) for column in header[:12]] + ["..."] * (len(header) > 12))
+def _given(table: Table, options: Options) -> list[int] | None:
+    """Return the columns that the user chose, now or for an earlier table of the same layout."""
+    if options.columns is not None:
+        return [position(table, column) for column in options.columns]
+    if has_names(table.names, options.prefer):
+        return [position(table, column) for column in options.prefer]
+    like = options.like
+    named = find_pair(table.names) or find_named(table.names, usual.TEXTS) is not None
+    # Pairs typed in Python are a reader and then a writer, however a file had its columns.
+    if (
+        named
+        or not like.positions
+        or (table.typed and not like.source.endswith(table.reading.source))
+    ):
+        return None
+    if table.width == like.width or (like.width == 2 == len(like.positions) < table.width):
+        return list(like.positions)
+    if list(like.positions) != sorted(like.positions):
+        raise _ask(table, f"its layout differs from that of {like.source}")
+    return None
+
+
+def _earlier_values(table: Table, like: Reading) -> int | None:
+    """Return the column that held an earlier table's values or labels, if this one has it."""
+    if not isinstance(like.values, str) or not like.columns:
+        return None
+    if has_names(table.names, [like.values]):
+        return position(table, like.values)
+    return like.value_position if not table.names and table.width == like.width else None
+
+
+def _named_ends(table: Table) -> list[int] | None:
+    pair = find_pair(table.names)
+    return None if pair is None or any(_all(table, at, DATE) for at in pair) else pair
+
+
+def _first_two(table: Table, options: Options) -> list[int]:
+    """Return the first two columns that could hold ids, provided that no other could."""
+    names = table.names if any(map(role_of, table.names)) else [""] * table.width
+    if table.reading.source == "a dict":
+        raise _ask(table, "a dict is read as named columns")
+    usable = [
+        at
+        for at, name in enumerate(names)
+        if not is_named(name, f"{usual.MEASURES} {usual.TIMES} type")
+        and not (at > 1 and is_named(name, usual.VALUES) and _holds_values(table, at))
+    ]
+    if table.width > 2 and table.names and table.names[0] != "0":
+        index = role_of(table.names[0]) in ("", "unnamed", "index", "row")  # pandas's, or R's
+        usable = [at for at in usable if at or not index]
+    if len(usable) < 2:
+        raise _ask(table, "fewer than two have the name of an id")
+    first, second, *later = usable
+    binary = len(later) > 1 and all(set(table.filled(at)) <= {"0", "1"} for at in usable[1:])
+    if binary and options.format is None:
+        raise InputError(
+            f"{table.reading.source} holds only 0 and 1, as in a matrix. Give one edge a row, or a "
+            'DataFrame with `format="matrix"`. If these are edges, pass `format="table"`.'
+        )
+    rivals = [at for at in later if not _not_ids(table, at) or lean(names[at]) < 0]
+    for at in (first, second) if later and not _share_ids(table, first, second) else ():
+        fault = _not_ids(table, at) or (at == first and _counts_rows(table, at))
+        # A sorted file may well begin with a thousand edges of one reader.
+        if fault and (rivals or "always" not in fault) and (at != first or "always" not in fault):
+            raise _ask(table, f"column {at + 1} {fault}", [a for a in usable if a != at][:2])
+    for at in rivals:
+        if _all(table, at, NUMBER) and not any(names):  # a weight, unless the pairs say otherwise
+            ids = [table.sample(column) for column in (first, second)]
+            repeat = len(set(zip(*ids, strict=True))) < 0.8 * len(ids[0])
+            if not (repeat and len(set(table.sample(at))) > min(len(set(c)) for c in ids)):
+                continue
+        elif _share_ids(table, first, second) and not any(
+            _share_ids(table, at, other) for other in (first, second)
+        ):
+            continue
+        raise _ask(table, f"column {at + 1} could hold ids too")
+    # Only a reader's name in second place turns the order round: a movie may have a genre.
+    turned = lean(names[second]) < min(0, lean(names[first]))
+    return [second, first] if turned else [first, second]
+
+
+def _not_ids(table: Table, at: int) -> str:
+    """Return what shows that a column holds no ids, or ``""`` if it could."""
+    cells = table.filled(at)
+    if not cells:
+        return "is empty"
+    if _all(table, at, DATE) or _all(table, at, _UNIX_TIME):
+        return "holds dates"
+    if len(cells) > 1 and len(set(cells)) == 1:
+        return f"always holds {cells[0][:40]!r}"
+    if _all(table, at, _TRUTH) or (_all(table, at, NUMBER) and not _all(table, at, _WHOLE)):
+        return "holds values"
+    return ""
+
+
+def _counts_rows(table: Table, at: int) -> str:
+    cells = table.sample(at)
+    counts = any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
+    return "counts the rows" if counts and len(cells) > 1 else ""
+
+
+def _share_ids(table: Table, one: int, other: int) -> bool:
+    """Return whether two columns name the same things, as both ends of a follow graph do."""
+    pairs = [(a, b) for a, b in zip(table.sample(one), table.sample(other), strict=True) if a != b]
+    left, right = {a for a, _ in pairs}, {b for _, b in pairs}
+    if _all(table, one, NUMBER):  # small numbers meet by chance
+        return left == right
+    return 2 * len(left & right) >= min(len(left), len(right)) > 0
+
+
+def _holds_values(table: Table, at: int) -> bool:
+    """Return whether a column mostly holds numbers or truths, and is no time or row number."""
+    name, cells = table.names[at] if table.names else "", table.filled(at)
+    words = usual.words_of(name)
+    if {"id", "index", "unnamed", *usual.TIMES.split()} & set(words) or (not at and not words):
+        return False
+    if is_named(name, usual.VALUES):  # which needs little more evidence, and may have units
+        return not cells or any(re.match(r"\W{0,2}\d", c) or _TRUTH.fullmatch(c) for c in cells)
+    numbers = sum(bool(NUMBER.fullmatch(cell) or _TRUTH.fullmatch(cell)) for cell in cells)
+    return 2 * numbers > len(cells) and not _all(table, at, _UNIX_TIME)
+
+
+def _value_column(
+    table: Table, options: Options, numbers: list[int], ends: list[int]
+) -> tuple[int | None, list[int]]:
+    """Return the column of values, or else those that might be it."""
+    given, like = options.values, options.like
+    if given is None and (earlier := _earlier_values(table, like)) not in (None, *ends):
+        return earlier, []
+    if given is False or (given is None and like.values is False):
+        return None, []
+    if given is not None and given is not True:
+        if (at := position(table, given, "values")) in ends:
+            raise InputError(f"`values` cannot be column {table.label(at)}, which holds ids.")
+        return at, []
+    if any(map(role_of, table.names)):
+        named = [at for at in numbers if is_named(table.names[at], usual.VALUES)]
+        if len(named) == 1:
+            return named[0], []
+        hints = {"label", *usual.VALUES.split()}
+        numbers = [at for at in numbers if hints.intersection(usual.words_of(table.names[at]))]
+    wanted = given is True or options.min_value is not None
+    return (numbers[0], []) if wanted and len(numbers) == 1 else (None, numbers)
+
+
+def _holds_lists(table: Table, at: int) -> bool:
+    return any(re.search(r"[;|,\[]|\d \d|^<cell", cell) for cell in table.filled(at))
+
+
+def _refuse_lists(table: Table, ends: list[int]) -> None:
+    """Ask about writers' cells that look like lists, if many do or if no reader has two rows."""
+    readers, cells = map(table.sample, ends)
+    lists = [cell for cell in cells if _LIST.search(cell)]
+    if len(ids := set(readers)) == len(readers):
+        # "Lee, Ann" is one id, but then its parts are not the readers of other rows.
+        parts = (set(cell.split(", ")) - {own} for own, cell in zip(readers, cells, strict=True))
+        lists += [c for c, found in zip(cells, parts, strict=True) if "," in c and found & ids]
+    elif 4 * len(lists) < len(cells):
+        return
+    if lists:
+        mark = next((mark for mark in ";|," if any(mark in cell for cell in lists)), "space")
+        raise InputError(
+            f"{table.reading.source}: the writer {lists[0][:40]!r} looks like a list of several. "
+            f'Pass `split="{mark}"` to divide it, or `split=False` if it is one id.'
+        )
+
+
+def _holds_documents(table: Table) -> bool:
+    """Return whether a table has a column of prose and, if it has others, one of distinct ids."""
+    text = find_named(table.names, usual.TEXTS)
+    if pair := find_pair(table.names):
+        return text is not None and is_named(table.names[pair[1]], usual.REFERENCES)
+    columns = [table.sample(at) for at in range(min(table.width, 100))]
+    others = [
+        cells
+        for at, cells in enumerate(columns)
+        if at != text and 2 * sum(cell.count(" ") >= 4 for cell in cells) <= len(cells)
+    ]
+    distinct = any(len(set(cells)) >= 0.9 * len(cells) for cells in others)
+    alone = text is not None and table.width == 1 + (
+        find_named(table.names, usual.LABELS) is not None
+    )
+    return len(others) < len(columns) and (distinct or alone or not others)
+
+
+def _id_and_texts(table: Table, label: int | None) -> list[int]:
+    """Return the position of the ids, which is -1 if there are none, and those of the texts."""
+    names = ["" if at == label else name for at, name in enumerate(table.names)]
+    text = find_named(names, f"{usual.TEXTS} document title")
+    others = [at for at in range(table.width) if at not in (label, text)]
+    if text is None:
+        spaces = ["".join(table.sample(at)).count(" ") for at in others]
+        if len(others) == 2 and spaces[0] <= spaces[1]:
+            return others
+    else:
+        names[text] = ""
+        titles = [at for at in others if names[at].casefold() == "title"][:1]
+        if (id_at := find_named(names, f"{usual.DOCUMENT_IDS} title")) is not None:
+            return [id_at, *(at for at in titles if at != id_at), text]
+        others = [at for at in others if not is_named(names[at], f"{usual.VALUES} {usual.TIMES}")]
+        if len(others) <= 1 or (not others[0] and not names[0]):
+            return [*(others[:1] or [-1]), text]
+    raise InputError(
+        f"{table.reading.source}: cannot tell which columns hold the id and the text. Give them "
+        "with `columns`, as in `columns=(1, 3)`. For one text a line and no ids, pass "
+        f'`columns=1` and `separator="tab"`.{f" Choose from {_listed(table)}." * bool(names)}'
+    )
+
+
+def _all(table: Table, at: int, pattern: re.Pattern[str]) -> bool:
+    cells = table.filled(at)
+    return bool(cells) and all(map(pattern.fullmatch, cells))
+
+
+def _ask(table: Table, reason: str, guess: Sequence[int] = ()) -> InputError:
+    example = f", as in `columns={tuple(at + 1 for at in guess)}`" if guess else ""
+    more = f" Choose from {_listed(table)}."
+    if not table.names:
+        more = ' If lines are lists or prose, pass `format="adjacency"` or `format="documents"`.'
+    return InputError(
+        f"{table.reading.source}: cannot tell which columns hold the reader and the writer: "
+        f"{reason}. Give both with `columns`, by name or by number from 1{example}."
+        + more
+        * bool(table.names or table.reading.separator)
+    )
+
+
+def _listed(table: Table) -> str:
+    return ", ".join([repr(name) for name in table.names[:12]] + ["..."] * (table.width > 12))

@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import csv
+import io
 import re
+import tempfile
+import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import IO, NamedTuple
 
 import polars as pl
 
 from retinue.errors import InputError
-from retinue.io.files import File
+from retinue.io.column_names import count_usual
+from retinue.io.options import Options
+from retinue.machine.spill import needing_room
 
 SAMPLE_ROWS = 1000
 TITLE_ROWS = 20  # how far down a header is looked for
 _BLOCK_BYTES = 1 << 22
 _SEPARATORS = ("\t", ";", ",", "::", "|")
 _UNIT = "\x1f"  # stands in for a separator of several characters
-# "#jax" and "c#" are ids, so only a mark that stands alone opens a comment.
-COMMENT = r"(?m)^(?:[#%]+(?:[ \t].*)?|```\w*)$"
+# A comment, a Markdown fence or a ruled line. "#jax" and "c#" are ids, so a comment's mark must
+# stand alone.
+COMMENT = r"(?m)^(?:[#%]+(?:[ \t].*)?|```\w*|[|+: ]*---[-|+: ]*)$"
+# How databases and spreadsheets write a missing value, unless it is in quotes.
+_NULLS = ("\\N", "NULL", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!")
 
 
 class Row(NamedTuple):
@@ -37,60 +43,109 @@ class Row(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-class QuoteError(InputError):
-    """Quotation marks that do not pair up as CSV's do."""
+def first_lines(data: bytes, skip: int = 0) -> list[str]:
+    """Return the first lines that are neither blank nor comments, cut short if they are long."""
+    lines = (line[:2000].decode(errors="ignore") for line in islice(io.BytesIO(data), skip, None))
+    filled = (line.strip("\n") for line in lines if line.strip() and not re.match(COMMENT, line))
+    return list(islice(filled, SAMPLE_ROWS))
 
 
-@dataclass(frozen=True)
 class Delimited:
-    """A text file with its separator. A space stands for any run of spaces and tabs."""
+    """Text with its separator, for which a space stands for any run of spaces and tabs.
 
-    file: File
-    separator: str
-    quotes: bool = True
+    Attributes
+    ----------
+    quotes
+        Whether ``"`` encloses cells.
+    neat
+        Whether the text is so plain that no cell needs trimming or respelling.
+    """
+
+    def __init__(self, name: str, data: bytes, separator: str, options: Options) -> None:
+        self.name, self.separator = name, separator
+        self._delimiter = separator if len(separator.encode()) == 1 else _UNIT
+        self.quotes = options.like.quotes if options.quotes is None else options.quotes
+        if self.quotes is None:  # tab-separated text is as often written with no quoting
+            paired = r'^(?:(?:"(?:[^"]|"")*"|[^"\t\n][^\t\n]*|)[\t\n])*$'
+            self.quotes = separator != "\t" or b'"' not in data or _matches(data, paired)
+        marks = (mark.encode() for mark in " \t\v\f'\"" if mark != separator)
+        self.neat = data.isascii() and not any(mark in data for mark in marks)
+
+        # R quotes all text, so that in its files a bare NA is missing.
+        like_r = self.quotes and re.search(r'(?m)(^|[\t,; ])"\w+"([\t,; ]|$)', _head(data))
+        nulls = [null.encode() for null in (*_NULLS, *["NA"] * bool(like_r))]
+        self._nulls: dict[str, str | None] = {}
+        for null in (null for null in nulls if null[:1] in data and null in data):
+            # Splitting forgets which cells had quotes, so those get a mark until it is done.
+            quoted = b'"%s"(?!")(?<!"%s")' % (re.escape(null), re.escape(b'"' + null))
+            data = re.sub(quoted, lambda cell: cell[0][:-1] + b'\0"', data) if self.quotes else data
+            self._nulls |= {null.decode(): None, f"{null.decode()}\0": null.decode()}
+        self._stream: IO[bytes] = io.BytesIO(data)
+        if options.low_memory:
+            with needing_room():
+                self._stream = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._stream.close)
+                self._stream.write(data)
+                self._stream.flush()
 
     def rows(self, start: int) -> Iterator[Row]:
-        """Yield every record from line ``start`` on."""
-        return self._rows(self._open(start), start)
+        """Yield every record from line ``start`` on. A missing value is an empty cell."""
+        rows = self._rows(self._open(start), start)
+        if not self._nulls:
+            return rows
+        return (Row(at, [self._nulls.get(c, c) or "" for c in cells]) for at, cells in rows)
 
     def sample(self, start: int) -> list[Row]:
-        """Return the first records from line ``start`` on that hold something."""
-        return list(islice((row for row in self.rows(start) if row.filled), SAMPLE_ROWS))
+        """Return the first records from line ``start`` on that hold something, trimmed."""
+        rows, cells = [], 0
+        for row in islice((row for row in self.rows(start) if row.filled), SAMPLE_ROWS):
+            rows.append(Row(row.line, [cell.strip() for cell in row.cells]))
+            if (cells := cells + len(row.cells)) > 200 * SAMPLE_ROWS:
+                break
+        return rows
 
-    def blocks(self, start: int, width: int) -> Iterator[pl.DataFrame]:
+    def line(self, number: int) -> str:
+        """Return the text of a line."""
+        return self._open(number).readline().decode().rstrip("\n")
+
+    def blocks(self, start: int, width: int, wanted: list[int]) -> Iterator[pl.DataFrame]:
         """Yield the records from line ``start`` on, a few megabytes at a time.
 
-        Each frame has ``width`` columns of text, one more for any surplus cells, then ``line``.
+        Each frame has the ``wanted`` columns, named by position; ``surplus``, for any cells past
+        ``width``; and ``line``.
         """
         stream, line = self._open(start), start
         while block := stream.read(_BLOCK_BYTES) + stream.readline():
             if (frame := self._split_quickly(block, width)) is not None:
-                yield frame.with_columns(line=pl.int_range(line, line + len(frame)))
+                frame = frame.select(
+                    *map(str, wanted),
+                    surplus=str(width),
+                    line=pl.int_range(line, line + len(frame)),
+                )
                 line += len(frame)
-                continue
-            end = stream.tell()
-            begin = stream.seek(end - len(block))
-            rows = []
-            for row in self._rows(stream, line):
-                rows.append(row)
-                if stream.tell() >= end:
-                    break
-            yield frame_of(rows, width)
-            end = stream.tell()
-            line += stream.read(end - stream.seek(begin)).count(b"\n")
+            else:
+                end, rows = stream.tell(), []
+                begin = stream.seek(end - len(block))
+                for at, cells in self._rows(stream, line):
+                    row = [cells[i] if i < len(cells) else "" for i in wanted]
+                    rows.append([cell or None for cell in (*row, "".join(cells[width:]))] + [at])
+                    if stream.tell() >= end:  # a quoted cell may run on past the block
+                        break
+                schema = dict.fromkeys([*map(str, wanted), "surplus"], pl.String)
+                frame = pl.DataFrame(rows, {**schema, "line": pl.Int64}, orient="row")
+                end = stream.tell()
+                line += stream.read(end - stream.seek(begin)).count(b"\n")
+            if self._nulls:
+                frame = frame.with_columns(pl.col(pl.String).replace(self._nulls))
+            yield frame
 
     def _open(self, start: int) -> IO[bytes]:
-        stream = self.file.open()
-        for _ in islice(stream, start - 1):
+        self._stream.seek(0)
+        for _ in islice(self._stream, start - 1):
             pass
-        return stream
-
-    @property
-    def _delimiter(self) -> str:
-        return self.separator if len(self.separator.encode()) == 1 else _UNIT
+        return self._stream
 
     def _rows(self, stream: IO[bytes], line: int) -> Iterator[Row]:
-        csv.field_size_limit(2**31 - 1)  # one cell may hold a whole book
         comment, lines = re.compile(COMMENT), map(bytes.decode, stream)
         for text in lines:
             used = 1
@@ -98,7 +153,7 @@ class Delimited:
             if comment.match(text):
                 cells = []
             elif self.quotes and '"' in text:
-                cells, used = self._split_quoted(chain([text], lines), line)
+                cells, used = self._split_quoted(text, lines, line)
             elif self.separator == " ":
                 cells = re.findall(r"[^ \t\n]+", text)
             else:
@@ -106,34 +161,45 @@ class Delimited:
             yield Row(line, cells)
             line += used
 
-    def _split_quoted(self, lines: Iterator[str], line: int) -> tuple[list[str], int]:
-        if self.separator == " ":
-            lines = (text.replace("\t", " ").rstrip() + "\n" for text in lines)
-        lines = map(str.replace, lines, repeat(self.separator), repeat(self._delimiter))
-        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+    def _split_quoted(self, first: str, more: Iterator[str], line: int) -> tuple[list[str], int]:
+        """Return the cells of a record with quotes, and how many lines it takes up."""
+
+        def parse(lines: Iterator[str], strict: bool) -> tuple[list[str], int]:
+            if self.separator == " ":
+                lines = (text.replace("\t", " ").rstrip() + "\n" for text in lines)
+            lines = (text.replace(self.separator, self._delimiter) for text in lines)
+            rows = csv.reader(
+                lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict
+            )
+            return [c.replace(self._delimiter, self.separator) for c in next(rows)], rows.line_num
+
+        limit = csv.field_size_limit(2**31 - 1)  # one cell may hold a whole book
         try:
-            cells = next(reader)
+            return parse(chain([first], more), strict=True)
         except csv.Error as error:
-            raise QuoteError(
-                f"{self.file.name}, line {line}: a quotation mark is not closed at the end of its "
-                "cell. Mend it, or pass --no-quotes if quotation marks are ordinary text here."
+            # A stray mark is forgiven, as by pandas, unless it could swallow the rows below.
+            cells, used = parse(iter([first, "\n"]), strict=False)
+            if used == 1:
+                return cells, used
+            raise InputError(
+                f"{self.name}, line {line}: a quotation mark is not closed at the end of its "
+                "cell. Mend it, or pass `quotes=False` if quotation marks are ordinary text here."
             ) from error
-        return [cell.replace(self._delimiter, self.separator) for cell in cells], reader.line_num
+        finally:
+            csv.field_size_limit(limit)
 
     def _split_quickly(self, block: bytes, width: int) -> pl.DataFrame | None:
-        """Split a block with polars, unless that might differ from `_rows`.
+        """Split a block with polars, or return None if that might differ from `_rows`.
 
         polars is many times faster than `csv`, but its result for stray quotes is undefined.
         """
         delimiter = self._delimiter
-        if b"#" in block or b"%" in block or b"`" in block:
+        if any(mark in block for mark in (b"#", b"%", b"`")) or (b"-" in block and b"---" in block):
             block = pl.Series([block.decode()]).str.replace_all(COMMENT, "").cast(pl.Binary).item()
         if quoted := self.quotes and b'"' in block:
-            if delimiter != self.separator or delimiter == " ":
-                return None
             mark = f"\\x{ord(delimiter):02x}"
-            cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{mark}]*)'
-            if not pl.Series([block.decode()]).str.contains(f"^(?:{cell}[{mark}\\n])*$").item():
+            regular = f'^(?:(?:"(?:[^"\\n]|"")*"|[^"\\n{mark}]*)[{mark}\\n])*$'
+            if delimiter != self.separator or delimiter == " " or not _matches(block, regular):
                 return None
         block = delimiter.join(map(str, range(width + 1))).encode() + b"\n" + block
         if delimiter == " ":
@@ -151,69 +217,51 @@ class Delimited:
             return None
 
 
-def frame_of(rows: Sequence[Row], width: int) -> pl.DataFrame:
-    """Return rows in the shape that `Delimited.blocks` yields."""
-    columns = [
-        [cells[at] or None if at < len(cells) else None for _, cells in rows] for at in range(width)
-    ]
-    columns.append(["".join(cells[width:]) or None for _, cells in rows])
-    frame = pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in enumerate(columns)])
-    return frame.with_columns(line=pl.Series([row.line for row in rows], dtype=pl.Int64))
+def find_separator(name: str, data: bytes, options: Options, *, ragged: bool = False) -> str:
+    """Return the separator that splits the first lines most evenly.
 
-
-def find_separator(
-    file: File, start: int, *, quotes: bool, is_header: Callable[[list[str]], bool] | None
-) -> str:
-    """Return the separator that splits the first rows from line ``start`` most evenly.
-
-    One that reveals a header, as ``is_header`` judges, goes before the others. With no
-    ``is_header`` the text is lists: they differ in length, and many may hold a single cell.
+    One that reveals a header goes before the others. If the text is ``ragged`` lists, of which
+    many may hold a single cell, the separator is the one that most lines have.
     """
-    ragged = is_header is None
-    samples = {}
-    for separator in _SEPARATORS:
-        text = Delimited(file, separator, quotes)
-        try:
-            rows = text.sample(start)
-        except QuoteError:  # a wrong separator upsets the quotes, but so may one bad row
-            rows = []
-            with suppress(QuoteError):
-                rows.extend(islice((row for row in text.rows(start) if row.filled), SAMPLE_ROWS))
-            if len(rows) < 2:
-                rows = replace(text, quotes=False).sample(start)
-        body = rows[len(rows) // 2 :]  # clear of any title
-        split = sum(len(row.cells) > 1 for row in (rows if ragged else body))
-        if split and (ragged or 2 * split >= len(body)) and not _is_spaced(body):
-            samples[separator] = rows
-    if not samples:
+    if options.separator:
+        return options.separator
+    head = _head(data)
+    if options.quotes is not False:  # hide the separators and line ends inside quotes
+        cell = r'(?<![^\n\t;,|: ])"((?:[^"]|"")*+)("|\Z)'
+        head = re.sub(cell, lambda found: re.sub(r"\W", "_", found[1]), head)
+    lines = first_lines(head.encode(), options.skip) or first_lines(data, options.skip)
+    body = lines if ragged else lines[len(lines) // 2 :]  # clear of any title
+    earlier = options.like.separator
+    if earlier and earlier not in (*_SEPARATORS, " ") and all(earlier in line for line in body):
+        return earlier
+    enough = 1 if ragged else max(len(body) / 2, 1)
+    found = [mark for mark in _SEPARATORS if sum(mark in line for line in body) >= enough]
+    if not found or all(re.match(r" *\d+ +\d+\t", line) for line in body):  # as KONECT writes
         return " "
-    if is_header:
-        headed = {
-            separator: rows
-            for separator, rows in samples.items()
-            if any(is_header(row.cells) for row in rows[:TITLE_ROWS])
-        }
-        samples = headed or samples
-    if "\t" in samples:
+    top = lines[:TITLE_ROWS]
+    found = [m for m in found if any(count_usual(line.split(m)) >= 2 for line in top)] or found
+    if "\t" in found:
         return "\t"
 
-    def evenness(rows: list[Row]) -> int:
-        if ragged:
-            return sum(len(row.cells) > 1 for row in rows)
-        return max(Counter(len(row.cells) for row in rows if len(row.cells) > 1).values())
+    def evenness(mark: str) -> int:
+        counts = Counter(line.count(mark) for line in lines if mark in line)
+        return counts.total() if ragged else max(counts.values())
 
-    most = max(map(evenness, samples.values()))
-    best, *tied = (separator for separator, rows in samples.items() if evenness(rows) == most)
-    line, cells = samples[best][-1]
-    decimal_commas = tied == [","] and not re.search(r"(?<!\d),|,(?!\d)", best.join(cells[:2]))
-    if tied and not (decimal_commas and (len(cells) > 2 or "," not in cells[0])):
-        raise InputError(
-            f"{file.name}, line {line}: the cells could be divided by {best!r} or by {tied[0]!r}. "
-            "Say which with --separator."
-        )
-    return best
+    best, *tied = (mark for mark in found if evenness(mark) == max(map(evenness, found)))
+    # Commas that stand between digits, and after the ids, are decimal points.
+    if not tied or (tied == [","] and re.match(r"[^,;]*;[^,;]*;", lines[-1])):
+        return best
+    if earlier in (best, *tied):
+        return str(earlier)
+    raise InputError(
+        f"{name}: the cells of {lines[-1][:40]!r} could be divided by {best!r} or by {tied[0]!r}. "
+        "Say which with `separator`."
+    )
 
 
-def _is_spaced(rows: list[Row]) -> bool:
-    """Return whether spaces divide the ids, as in KONECT's ``1 2<tab>5`` or networkx's lists."""
-    return all(re.match(r" *\d+ +\d+( |$)|\S+ \S+ \{", row.cells[0]) for row in rows)
+def _head(data: bytes) -> str:
+    return data[: 2**18].decode(errors="ignore")
+
+
+def _matches(data: bytes, pattern: str) -> bool:
+    return bool(pl.Series([data]).cast(pl.String).str.contains(pattern).item())

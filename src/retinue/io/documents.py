@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache
-from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -19,9 +15,13 @@ from retinue.arrays import Vector
 from retinue.data.cells import as_column, as_text, tidy
 from retinue.data.corpus import WORD, Corpus, Intake
 from retinue.data.ids import Ids
+from retinue.data.reading import Reading
 from retinue.errors import InputError, require_count
-from retinue.io.document_sources import TEXT_SUFFIXES, is_folder, read_rows
+from retinue.io.document_sources import open_documents
+from retinue.io.files import TEXT_SUFFIXES
 from retinue.io.links import read_links
+from retinue.io.options import Options
+from retinue.io.tokens import count_words
 
 _TABLE_OPTIONS = ("columns", "separator", "header", "skip", "quotes", "encoding", "sheet")
 
@@ -46,10 +46,12 @@ def read_documents(
     ----------
     source
         A table of ids and texts (a file or a DataFrame), a folder of text files, a list, dict or
-        Series of texts, or a matrix of counts with a row for each document.
+        Series of texts, or a matrix of counts with a row for each document (in a file, Matrix
+        Market or LDA-C).
     links
         Pairs of a source's id and a target's, in any form that `read_edges` reads, or a sparse
-        matrix whose rows and columns are the documents in the order given.
+        matrix whose rows and columns are the documents in the order given. By default, a
+        table's column of lists called references or the like.
     ids, vocabulary
         The ids of a list's texts or a matrix's rows, and the words of its columns. By default,
         their numbers from 0.
@@ -66,35 +68,61 @@ def read_documents(
     link_options
         The options of `read_edges`, for the links.
     like
-        A corpus read earlier, whose columns are used if the table has them.
+        A corpus read earlier. These documents are read in the same way: with its columns and
+        options where they apply, and always with its stop words and its pattern for a word.
     **options
         ``columns`` (the id's and then one or more of text, or one of text alone), ``separator``,
         ``header``, ``skip``, ``quotes``, ``encoding`` and ``sheet``, as for `read_edges`.
+
+    Returns
+    -------
+    Corpus
+        The counts of words, the links and the labels.
+
+    Examples
+    --------
+    >>> retinue.read_documents({"a": "Genes and cells", "b": "Cells divide"}, [("a", "b")])
+    Corpus(2 documents, 3 words, 4 tokens, 1 link)
     """
     if unknown := [name for name in options if name not in _TABLE_OPTIONS]:
-        raise InputError(f"--{unknown[0].replace('_', '-')} does not apply to documents.")
+        raise InputError(f"`{unknown[0]}` does not apply to documents.")
+    layout = Reading()
+    if like is not None:
+        earlier = like.intake
+        stop_words, token_pattern = earlier.stop_words, earlier.token_pattern
+        layout = earlier.table or Reading.from_dict(
+            {"columns": [*earlier.columns], "width": earlier.width}
+        )
+        link_options = {"like": earlier.links, **(link_options or {})}
     if isinstance(source, Corpus):
+        if like is not None and source.vocabulary.integers:
+            _require_same_columns(source.intake, like)
         order = np.arange(source.num_documents)
-        return source if links is None else _linked(source, order, links, link_options, False)
+        return source if links is None else _linked(source, order, links, link_options)
     column = labels if isinstance(labels, str | int) else None
-    rows = read_rows(source, column, options, like.intake if like else Intake())
+    rows = open_documents(source, column, Options(**options, like=layout))
     labels = rows.labels if labels is None or column is not None else labels
     listed = stop_words is not None and not isinstance(stop_words, str)
+    counts, usual, record = rows.content, 1, rows.record or Reading()
     intake = Intake(
-        sources=(rows.reading,),
-        columns=list(rows.columns),
-        width=rows.width,
+        sources=(rows.said,),
+        columns=list(record.columns),
+        width=counts.shape[1] if sparse.issparse(counts) else record.width,
         stop_words=sorted({word.lower() for word in stop_words or ()}) if listed else stop_words,  # type: ignore[arg-type]
         token_pattern=token_pattern,
         repeated_documents=rows.repeated,
-        other_files=rows.other_files,
+        other_files=rows.other_files or 0,
+        table=rows.record,
     )
-    counts, usual = rows.content, 1
     if not sparse.issparse(counts):
         if vocabulary is not None:
-            raise InputError("vocabulary names the columns of a matrix. Leave it out for texts.")
-        counts, vocabulary = _count_words(rows.content, intake)
-        usual = min(5, max(1, counts.shape[0] // 100))
+            raise InputError("`vocabulary` names the columns of a matrix. Leave it out for texts.")
+        counts, vocabulary = count_words(rows.content, intake)
+        usual = min(5, max(1, counts.shape[0] // 100)) if like is None else 1
+    elif vocabulary is None:
+        vocabulary = rows.vocabulary
+        if like is not None:
+            _require_same_columns(intake, like)
     elif isinstance(vocabulary, Mapping):  # as scikit-learn's `vocabulary_`
         vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
 
@@ -114,42 +142,23 @@ def read_documents(
         intake,
     )
     least = usual if min_documents is None else require_count("min_documents", min_documents)
-    return _linked(corpus.without_rare_words(least), codes, links, link_options, is_folder(source))
+    corpus, files = corpus.without_rare_words(least), rows.other_files is not None
+    if links is None and rows.links is not None:
+        return _linked(corpus, codes, rows.links, {"split": False}, required=False)
+    return _linked(corpus, codes, links, link_options, files=files)
 
 
-def _count_words(texts: Iterable[str], intake: Intake) -> tuple[sparse.csr_array, Sequence[str]]:
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    if isinstance(intake.stop_words, str) and intake.stop_words != "english":
+def _require_same_columns(matrix: Intake, like: Corpus) -> None:
+    """Refuse a matrix whose columns have no names, unless they can be those of ``like``."""
+    kind, earlier = (intake.table and intake.table.format for intake in (matrix, like.intake))
+    if kind != earlier or not (kind or like.vocabulary.integers):
+        raise InputError("Name the matrix's columns: pass read_documents(matrix, vocabulary=...).")
+    width = like.intake.width or like.num_words + like.intake.rare_words
+    if kind != "lda-c" and matrix.width not in (None, width):  # LDA-C does not state its width
         raise InputError(
-            f"stop_words must be 'english', a list of words or None, not {intake.stop_words!r}."
+            f"The matrix has {matrix.width:,} columns, but the fitted one had {width:,}. Give the "
+            "same columns, or name them with `vocabulary`."
         )
-    counter = CountVectorizer(
-        preprocessor=lambda text: unicodedata.normalize("NFC", text.lower()),
-        stop_words=intake.stop_words,
-        token_pattern=_word() if intake.token_pattern == WORD else intake.token_pattern,
-    )
-    try:
-        split = counter.build_analyzer()
-    except (re.error, ValueError) as error:
-        raise InputError(f"token_pattern {intake.token_pattern!r} is no use: {error}.") from error
-    if not any(map(split, texts)):  # which scikit-learn would refuse, though links may place them
-        return sparse.csr_array((len(list(texts)), 0), dtype=np.int32), []
-    counter = CountVectorizer(analyzer=split, token_pattern=None, dtype=np.int32)
-    return sparse.csr_array(counter.fit_transform(texts)), counter.get_feature_names_out().tolist()
-
-
-@cache
-def _word() -> str:
-    """Return `WORD`, letting a word hold the marks (vowel signs, say) that `re` leaves out."""
-
-    def is_mark(code: int) -> bool:
-        joiner, styles_emoji = code in (0x200C, 0x200D), 0xFE00 <= code <= 0xFE0F
-        return joiner or (unicodedata.category(chr(code))[0] == "M" and not styles_emoji)
-
-    runs = (list(run) for marked, run in groupby(range(0x20000), is_mark) if marked)
-    marks = "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs)
-    return rf"\b(?=[^\W\d_])(?<!\w[{marks}])\w[\w{marks}]+"
 
 
 def _labels(labels: Any, source: Any, ids: Ids, codes: Vector) -> Vector:
@@ -204,7 +213,13 @@ def _distinct(values: Any, size: int, noun: str) -> tuple[Ids, Vector]:
 
 
 def _linked(
-    corpus: Corpus, codes: Vector, source: Any, options: Mapping[str, Any] | None, files: bool
+    corpus: Corpus,
+    codes: Vector,
+    source: Any,
+    options: Mapping[str, Any] | None,
+    *,
+    files: bool = False,
+    required: bool = True,
 ) -> Corpus:
     """Give a corpus its links. ``codes`` has each document's code, in the order given."""
     size = corpus.num_documents
@@ -221,12 +236,13 @@ def _linked(
             found[found < 0] = corpus.ids.find([str(stem) for stem in stems])
         return found
 
-    links = read_links(source, find, options, known=(corpus.ids,))
+    links = read_links(source, find, options, known=(corpus.ids,), required=required)
     intake = replace(
         corpus.intake,
-        sources=tuple(filter(None, (*corpus.intake.sources, links.reading))),
+        sources=tuple(filter(None, (*corpus.intake.sources, required and links.reading))),
         self_links=int((links.known & (links.source == links.target)).sum()),
         unknown_links=int((~links.known).sum()),
         unknown_example=links.unknown_example,
+        links=links.record if required else None,
     )
     return replace(corpus, links=links.matrix(size), intake=intake)

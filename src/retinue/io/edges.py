@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -11,40 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from retinue.data.graph import Graph
+from retinue.arrays import Vector
+from retinue.data.graph import Graph, require_expandable
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
 from retinue.errors import InputError
-from retinue.io.adjacency import read_lists
-from retinue.io.columns import DocumentsError
-from retinue.io.files import File, is_file
+from retinue.io.edge_pairs import read_pairs
 from retinue.io.options import Options
-from retinue.io.table import Fields, Table, from_columns, read_table
 from retinue.messages import counted
-
-EDGES = Fields(
-    ("reader", "writer"),
-    synonyms=(
-        ("follower subscriber fan", "followee followed following leader"),
-        (
-            "user customer visitor session member person buyer listener basket order account "
-            "student kunde benutzer client cliente usuario utilisateur",
-            "item product movie artist song track book article paper page venue business subreddit "
-            "tag followee followed following follows friend course film hashtag "
-            "artikel produkt produit producto",
-        ),
-        ("follower subscriber fan", "user account"),
-        ("source src from", "target dst dest destination to tgt"),
-        ("citing", "cited"),
-        ("following", "followed followee"),
-        ("paper article page", "reference citation cites link"),
-        ("sender", "receiver recipient"),
-        ("package", "dependency dependencies"),
-        ("who", "whom"),
-    ),
-    refuses_documents=True,
-)
-_MAX_EDGES = 2**31 - 1
 
 
 def read_edges(
@@ -58,8 +30,13 @@ def read_edges(
     quotes: bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-    keep_repeats: bool = False,
+    values: str | int | bool | None = None,
+    min_value: float | None = None,
+    undirected: bool | None = None,
+    split: str | bool | None = None,
+    keep_repeats: bool | None = None,
     min_follows: int = 1,
+    like: Graph | Reading | None = None,
     known: Sequence[Ids] = (),
     prefer: Sequence[str] = (),
     low_memory: bool = False,
@@ -72,9 +49,10 @@ def read_edges(
     Parameters
     ----------
     source
-        A path, ``"-"`` for standard input, or a stream, holding delimited text, Parquet, Excel or
-        Matrix Market, perhaps compressed. Or a pandas or polars DataFrame, a list of pairs, a
-        readers-by-writers matrix, a networkx graph, or a `Graph`.
+        A path, ``"-"`` for standard input, or a stream, holding delimited text, JSON records,
+        Parquet, Excel, Matrix Market, Pajek or LDA-C, perhaps compressed or in a folder of parts.
+        Or a pandas or polars DataFrame, a list of pairs, a readers-by-writers matrix, a networkx
+        graph, or a `Graph`.
     format
         ``"table"``: one edge a row. ``"adjacency"``: a reader and then its writers on each line.
         ``"baskets"``: one reader's writers on each line. ``"matrix"``: readers by writers.
@@ -92,10 +70,22 @@ def read_edges(
         The text's encoding, if it is not UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
     sheet
         The sheet of a workbook. By default, the first that holds anything.
+    values
+        The column of ratings, signs, weights or clicks, by name or number, or False for none. By
+        default, one with such a name. A row whose value is 0 or less is set aside and counted.
+    min_value
+        Set aside the rows whose value is below this, instead.
+    undirected
+        Whether each row is an edge both ways. By default, as the source says, or else not.
+    split
+        What divides the writers in a cell that holds a list of them. False if there are no lists.
     keep_repeats
         Whether an edge counts each time that it occurs. A matrix then holds the counts.
     min_follows
         Keep only the readers who follow at least this many different writers.
+    like
+        A graph read earlier. The source is read in the same way, as a test set should be, except
+        where it has a layout of its own or another option says otherwise.
     known
         Ids to expect, such as a fit's readers and writers. A first row that holds one is data.
     prefer
@@ -103,32 +93,69 @@ def read_edges(
     low_memory
         Whether to read a table of text through a temporary file, and number its ids in batches.
         The graph is the same. For names this takes half the memory, and more time.
+
+    Returns
+    -------
+    Graph
+        The edges, which do not depend on the order of the rows or the kind of source.
+
+    Examples
+    --------
+    >>> ratings = {"user": ["ann", "ann", "bob"], "item": ["tea", "gin", "tea"], "rating": [5, 2, 4]}
+    >>> graph = retinue.read_edges(ratings, min_value=4)
+    >>> graph, graph.reading.low
+    (Graph(2 edges, 2 readers, 1 writer), 1)
     """
-    options = Options(
-        format, separator, header, columns, skip, quotes, encoding, sheet, keep_repeats, min_follows
-    )
-    options = replace(options, known=known, prefer=prefer, low_memory=low_memory)
+    given = {name: value for name, value in locals().items() if name not in ("source", "like")}
+    if isinstance(like, Graph):
+        given["known"], like = (*known, like.readers, like.writers), like.reading
+    options = Options(**given, like=like or Reading())
+    if isinstance(source, Graph) and undirected and not source.reading.undirected:
+        source, keep_repeats = source.to_frame(), source.reading.keep_repeats
     if isinstance(source, Graph):
+        if min_value is not None:
+            raise InputError("A Graph has no values. Give `min_value` when its source is read.")
         if min_follows <= 1:
             return source
-        reader, writer = source.reader, source.writer
-        readers, writers = source.readers, source.writers
-        keep_repeats = source.reading.keep_repeats
-        reading = Reading(source.reading.source, source.reading.format, rows=source.num_edges)
+        ends, ids = [source.reader, source.writer], (source.readers, source.writers)
+        reading = source.reading.of_part(source.reading.source, source.num_edges)
     else:
-        table = _read_pairs(source, options)
-        # Text is far larger than its codes, so each column is let go as soon as it is coded.
-        readers, reader = table.ids("reader")
-        table = replace(table, frame=table.frame.drop("reader", strict=False))
-        (writers, writer), reading = table.ids("writer"), table.reading
-        del table
-    reading = replace(reading, keep_repeats=keep_repeats, min_follows=min_follows)
-    graph = Graph.from_codes(reader, writer, readers, writers, reading)
+        keep_repeats = options.like.keep_repeats if keep_repeats is None else keep_repeats
+        pairs = read_pairs(source, options)
+        ids, reading = (
+            (pairs.readers, pairs.writers),
+            replace(pairs.reading, keep_repeats=keep_repeats),
+        )
+        wanted = slice(None) if pairs.low is None else ~pairs.low
+        ends = [pairs.reader[wanted], pairs.writer[wanted]]
+        if not len(ends[0]):
+            raise InputError(
+                f"Every row of {reading.source} has a value too low for an edge. Lower `min_value`, "
+                "or pass `values=False`."
+            )
+        if keep_repeats and reading.format == "matrix" and pairs.value is not None:
+            counts = _whole_counts(pairs.value[wanted], ends, ids, reading.source)
+            ends = [np.repeat(end, counts) for end in ends]
+            reading = replace(reading, rows=reading.rows - len(counts) + len(ends[0]))
+        del pairs
+    graph = Graph.from_codes(ends[0], ends[1], *ids, replace(reading, min_follows=min_follows))
     if not graph.num_edges:
         raise InputError(
-            f"No reader in {reading.source} follows {min_follows} writers. Lower --min-follows."
+            f"No reader in {reading.source} follows {min_follows} writers. Lower `min_follows`."
         )
     return graph
+
+
+def _whole_counts(cells: Vector, ends: list[Vector], ids: tuple[Ids, Ids], name: str) -> Vector:
+    """Return the cells of a matrix as numbers of copies."""
+    if (bad := (cells < 1) | (cells != cells.round())).any():
+        at = bad.argmax()
+        raise InputError(
+            f"Row {ids[0][ends[0][at]]}, column {ids[1][ends[1][at]]} of {name} holds "
+            f"{cells[at]:g}, but `keep_repeats=True` needs whole counts."
+        )
+    require_expandable(cells.sum(), len(cells), f"With `keep_repeats=True`, the counts in {name}")
+    return cells.astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -214,118 +241,3 @@ def _lookalikes(graph: Graph) -> tuple[tuple[str, ...], ...]:
     )
     alike = groups.filter(pl.col("id").list.len() > 1).sort("plain").head(5)
     return tuple(map(tuple, alike["id"].to_list()))
-
-
-def _read_pairs(source: Any, options: Options) -> Table:
-    if options.format == "documents":
-        raise DocumentsError("--format documents does not apply here: edges are needed.")
-    if is_file(source):
-        source = File(source, options.encoding)
-    if isinstance(source, File) and "matrix" in (source.kind, options.format):
-        return _from_matrix_market(source, options)
-    if options.format in ("adjacency", "baskets"):
-        if not isinstance(source, File) or source.kind != "text":
-            raise InputError(f"--format {options.format} is for text files. Leave it out.")
-        return read_lists(source, EDGES, options)
-    # An object can come from a library only if that library has been imported.
-    networkx, sparse = sys.modules.get("networkx"), sys.modules.get("scipy.sparse")
-    if networkx and isinstance(source, networkx.Graph):
-        pairs = list(source.to_directed(as_view=True).edges())
-        ends = [[pair[0] for pair in pairs], [pair[1] for pair in pairs]]
-        return from_columns(ends, EDGES, Reading("a networkx graph", "table"))
-    if (sparse and sparse.issparse(source)) or _is_dense_matrix(source, options):
-        return _from_matrix(source, options, Reading("a matrix", "table"), first_id=0)
-    if not (options.columns or options.format) and _is_pivot(source):
-        raise InputError(
-            "A DataFrame of numbers with a labelled index looks like a matrix of readers by "
-            "writers. Pass format='matrix', or if each row is an edge, choose with columns=."
-        )
-    table = read_table(source, EDGES, **vars(options))
-    if options.columns is None and options.format is None and _is_grid(table):
-        raise InputError(
-            f"The writers' column of {table.reading.source} holds only 0 and 1, as in a matrix. "
-            "Give one edge a row, or in Python pass format='matrix'. If these are edges, pass "
-            "--format table."
-        )
-    return table
-
-
-def _is_pivot(source: Any) -> bool:
-    if not hasattr(source, "iloc") or source.ndim != 2 or source.shape[1] < 2:
-        return False
-    named = [name for name in source.index.names if name is not None]
-    labelled = named or source.index.dtype.kind == "O"
-    if not labelled or any(dtype.kind not in "biuf" for dtype in source.dtypes):
-        return False
-    # A pivot's columns are ids, even if one is "book".
-    return source.columns.name is not None or not EDGES.by_name([*named, *source.columns])
-
-
-def _is_grid(table: Table) -> bool:
-    if (table.reading.width or 0) <= 3:
-        return False
-    writer = table.ids("writer")[0].to_series() if table.coded else table.frame["writer"]
-    return all(
-        cells.cast(pl.Float64, strict=False).is_in([0.0, 1.0]).fill_null(False).all()
-        for cells in (writer.head(), writer)
-    )
-
-
-def _is_dense_matrix(source: Any, options: Options) -> bool:
-    if options.format or options.columns or not isinstance(source, np.ndarray):
-        return options.format == "matrix"
-    if source.ndim != 2 or source.dtype.kind not in "biuf" or source.shape[1] < 2:
-        return False
-    binary = bool(np.isin(source, (0, 1)).all())
-    if binary == (source.shape[1] == 2):
-        raise InputError(
-            f"An array of shape {source.shape} could hold one edge a row, or readers by writers. "
-            "Pass format='table' or format='matrix'."
-        )
-    return binary
-
-
-def _from_matrix_market(file: File, options: Options) -> Table:
-    from scipy.io import mmread
-
-    try:
-        matrix = mmread(io.BytesIO(file.data), spmatrix=False)
-    except (ValueError, OverflowError, MemoryError) as error:
-        raise InputError(f"Cannot read {file.name} as Matrix Market: {error}") from error
-    table = _from_matrix(matrix, options, Reading(file.name, "matrix"), first_id=1)
-    return replace(table, integers=frozenset())
-
-
-def _from_matrix(source: Any, options: Options, reading: Reading, first_id: int) -> Table:
-    """Return an edge for each cell that is not zero. Ids are the numbers of rows and columns."""
-    from scipy.sparse import coo_array
-
-    try:
-        # A pivot leaves a cell empty where there is no edge.
-        cells = source.astype(float).fillna(0) if hasattr(source, "iloc") else source
-        matrix = coo_array(cells, copy=True)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Cannot read {reading.source} as numbers: {error}") from error
-    if matrix.ndim != 2 or matrix.dtype.kind == "c":
-        raise InputError(f"{reading.source} must hold real numbers, readers by writers.")
-    matrix.eliminate_zeros()
-    ends, counts = [end + first_id for end in matrix.coords], matrix.data.astype(float)
-    bad = ~np.isfinite(counts) | (counts < 0)
-    if options.keep_repeats:
-        bad |= counts != counts.round()
-    if bad.any():
-        at = bad.argmax()
-        raise InputError(
-            f"Row {ends[0][at]}, column {ends[1][at]} of {reading.source} holds {counts[at]:g}. "
-            f"Give {'whole counts' if options.keep_repeats else 'numbers'} of 0 or more."
-        )
-    if options.keep_repeats:
-        if counts.sum() > _MAX_EDGES:
-            raise InputError(
-                f"The counts in {reading.source} add up to more than {_MAX_EDGES:,} edges. "
-                "Leave out --keep-repeats."
-            )
-        ends = [np.repeat(end, counts.astype(np.int64)) for end in ends]
-    if hasattr(source, "iloc"):  # a pandas DataFrame has ids of its own
-        ends = [source.index[ends[0]], source.columns[ends[1]]]
-    return from_columns(ends, EDGES, reading)

@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Vector
-from retinue.data.corpus import Corpus
+from retinue.data.corpus import Corpus, link_matrix
 from retinue.data.ids import Ids
-from retinue.errors import InputError
+from retinue.data.reading import Reading
+from retinue.errors import InputError, within
 from retinue.io.edges import read_edges
+from retinue.io.held_out_reading import respelling
+from retinue.io.options import Options
 from retinue.io.table import EmptyError
+
+_KEYWORDS = [option.name for option in fields(Options)]
 
 
 class Links(NamedTuple):
-    """Distinct links as codes, with -1 for an end that is no document, and one such id."""
+    """Distinct links, how they were read, and one id among them that is no document's.
+
+    ``source`` and ``target`` are codes, with -1 for an end that is no document.
+    """
 
     source: Vector
     target: Vector
-    reading: str
+    record: Reading | None = None
     unknown_example: str | None = None
 
     @property
@@ -30,11 +38,15 @@ class Links(NamedTuple):
         """Whether both ends of each link are documents."""
         return (self.source >= 0) & (self.target >= 0)
 
+    @property
+    def reading(self) -> str:
+        """How the links were read, in words."""
+        text = str(self.record or "").replace(" (`keep_repeats=True` keeps them)", "")
+        return within("link_options", text, _KEYWORDS)
+
     def matrix(self, size: int) -> sparse.csr_array:
         """Return the links between different documents, with a row for each source."""
-        wanted = self.known & (self.source != self.target)
-        ends = self.source[wanted], self.target[wanted]
-        return sparse.csr_array((np.ones(wanted.sum(), bool), ends), (size, size)).astype(np.int8)
+        return link_matrix(self.source, self.target, size)
 
 
 def read_links(
@@ -42,29 +54,32 @@ def read_links(
     find: Callable[[Ids], Vector],
     options: Mapping[str, Any] | None = None,
     known: Sequence[Ids] = (),
+    *,
+    required: bool = True,
 ) -> Links:
-    """Read a `Corpus`'s links, or anything that `read_edges` reads. ``find`` codes their ids.
+    """Read a `Corpus`'s links, or anything that `read_edges` reads with ``options``.
 
-    A first row with one of the ``known`` ids is no header.
+    ``find`` gives the codes of ids, and a first row with one of the ``known`` ids is no header.
+    If links are ``required``, a list in which none joins two documents is an error.
     """
     try:
         edges = source.link_frame() if isinstance(source, Corpus) else source
         graph = read_edges([] if edges is None else edges, known=known, **(options or {}))
     except EmptyError:
-        reading = "" if source is None else "The list of links is empty."
-        return Links(np.zeros(0, np.int32), np.zeros(0, np.int32), reading)
+        empty = None if source is None else Reading("the list of links", "table")
+        return Links(np.zeros(0, np.int32), np.zeros(0, np.int32), empty)
     except InputError as error:
-        raise InputError(re.sub(r"--(no-)?(?=[a-z])", r"--\1links-", str(error))) from error
+        raise InputError(within("link_options", str(error), _KEYWORDS)) from error
     sources, targets = find(graph.readers), find(graph.writers)
     unknown = [*graph.readers[sources < 0][:1], *graph.writers[targets < 0][:1]]
-    reading = str(graph.reading).replace(" (--keep-repeats keeps them)", "")
-    links = Links(
-        sources[graph.reader], targets[graph.writer], reading, str(unknown[0]) if unknown else None
-    )
-    if not links.known.any():
+    example = str(unknown[0]) if unknown else None
+    links = Links(sources[graph.reader], targets[graph.writer], graph.reading, example)
+    if required and not links.known.any():
+        strangers = graph.readers if (sources < 0).all() else graph.writers
         raise InputError(
             f"No link in {graph.reading.source} joins two documents: there is none called "
-            f"{links.unknown_example!r}, for one. Use the documents' ids, or choose other "
-            "columns with --links-columns."
+            f"{example!r}, for one. "
+            + (respelling(known[0], strangers) if known else "")
+            + ' Use the documents\' ids, or give other `link_options["columns"]`.'
         )
     return links

@@ -11,10 +11,14 @@ import pandas as pd
 from scipy import sparse
 
 from retinue.arrays import Vector, columns_to_one, rows_to_one
+from retinue.data.corpus import Corpus, link_matrix
+from retinue.data.graph import Graph
 from retinue.data.ids import Ids
 from retinue.errors import InputError, require_count, require_number
 from retinue.inference.em.surfer import Surfer
-from retinue.io.links import read_links
+from retinue.io.edge_pairs import read_pairs
+from retinue.io.options import Options
+from retinue.io.table import EmptyError
 
 
 class Ranking(NamedTuple):
@@ -46,7 +50,8 @@ def topical_pagerank(links: Any, theta: Any, **settings: Any) -> Ranking:
     ----------
     links
         A square matrix of weights with a row for each source, a networkx graph, a `Corpus`, or
-        pairs of ids in any form that `read_edges` reads. Self-links are dropped.
+        pairs of ids in any form that `read_edges` reads. A third column of numbers, or one
+        called ``weight`` or the like, weighs the pairs. Self-links are dropped.
     theta
         Each document's topic shares: an array, or a DataFrame whose index holds the ids. Rows are
         scaled to sum to one.
@@ -109,14 +114,7 @@ def _weights(links: Any, index: pd.Index) -> sparse.csr_array:
         links = networkx.to_scipy_sparse_array(links, list(index))
     square = isinstance(links, np.ndarray) and links.shape == (size, size)
     if not (square or sparse.issparse(links)):
-        ids, codes = Ids.encode(index)
-        if len(ids) < size:
-            raise InputError("theta has two rows for one id.")
-        rows = np.append(np.argsort(codes), -1)
-        pairs = read_links(links, lambda named: rows[ids.find(named)])
-        if not pairs.known.all():
-            raise InputError(f"theta has no row for {pairs.unknown_example!r}, which has a link.")
-        return pairs.matrix(size)
+        links = _listed(links, index)
     cells = sparse.coo_array(links).astype(float)
     if cells.shape != (size, size):
         raise InputError(f"The links must have shape {size, size}, not {cells.shape}.")
@@ -127,3 +125,25 @@ def _weights(links: Any, index: pd.Index) -> sparse.csr_array:
             f"{cells.data[at]:g}. Give weights of 0 or more."
         )
     return sparse.csr_array((cells.data * (cells.row != cells.col), cells.coords), cells.shape)
+
+
+def _listed(links: Any, index: pd.Index) -> sparse.sparray:
+    """Return a list of links as a matrix. Copies of a link add up only if they have weights."""
+    (ids, codes), size = Ids.encode(index), len(index)
+    if len(ids) < size:
+        raise InputError("`theta` has two rows for one id.")
+    if isinstance(links, Corpus | Graph):
+        links = links.link_frame() if isinstance(links, Corpus) else links.to_frame()
+    columns = (1, 2) if isinstance(links, list | tuple | np.ndarray) else None
+    try:
+        pairs = read_pairs(links, Options(columns=columns, values=True, known=(ids,)))
+    except EmptyError:
+        return sparse.csr_array((size, size))
+    ends = []
+    for named, code in ((pairs.readers, pairs.reader), (pairs.writers, pairs.writer)):
+        if ((found := ids.find(named)) < 0).any():
+            raise InputError(f"`theta` has no row for {named[found.argmin()]!r}, which has a link.")
+        ends.append(np.argsort(codes)[found][code])
+    if pairs.value is None:
+        return link_matrix(ends[0], ends[1], size)
+    return sparse.coo_array((pairs.value, ends), (size, size))
