@@ -267,6 +267,7 @@ def _value_column(
         named = [at for at in numbers if is_named(table.names[at], usual.VALUES)]
         if len(named) == 1:
             return named[0], []
+    if any(map(role_of, table.names)) and given is not True:
         hints = {"label", *usual.VALUES.split()}
         numbers = [at for at in numbers if hints.intersection(usual.words_of(table.names[at]))]
     wanted = given is True or options.min_value is not None

@@ -26,7 +26,7 @@ _SEPARATORS = ("\t", ";", ",", "::", "|")
 _UNIT = "\x1f"  # stands in for a separator of several characters
 # A comment, a Markdown fence or a ruled line. "#jax" and "c#" are ids, so a comment's mark must
 # stand alone.
-COMMENT = r"(?m)^(?:[#%]+(?:[ \t].*)?|```\w*|[|+: ]*---[-|+: ]*)$"
+COMMENT = r"(?m)^(?:[#%]+(?:[ \t].*)?|```\w*|(?:[+: ]*---|\|[: ]*-)[-|+: ]*)$"
 # How databases and spreadsheets write a missing value, unless it is in quotes.
 _NULLS = ("\\N", "NULL", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!")
 
@@ -194,7 +194,8 @@ class Delimited:
         polars is many times faster than `csv`, but its result for stray quotes is undefined.
         """
         delimiter = self._delimiter
-        if any(mark in block for mark in (b"#", b"%", b"`")) or (b"-" in block and b"---" in block):
+        ruled = b"-" in block and (b"|" in block or b"---" in block)
+        if any(mark in block for mark in (b"#", b"%", b"`")) or ruled:
             block = pl.Series([block.decode()]).str.replace_all(COMMENT, "").cast(pl.Binary).item()
         if quoted := self.quotes and b'"' in block:
             mark = f"\\x{ord(delimiter):02x}"

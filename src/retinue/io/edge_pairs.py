@@ -21,7 +21,7 @@ from retinue.io.table import Table
 from retinue.io.tidy_rows import Rows, as_numbers
 
 _ROUNDED = re.compile(rb"[eE]\+\d+\0")
-_MADE_TABLES = ("adjacency", "baskets", "matrix", "pajek", "networkx")
+_MADE_TABLES = ("adjacency", "baskets", "matrix", "lda-c", "pajek", "networkx")
 
 
 class Pairs(NamedTuple):

@@ -133,7 +133,7 @@ def read_edges(
                 f"Every row of {reading.source} has a value too low for an edge. Lower `min_value`, "
                 "or pass `values=False`."
             )
-        if keep_repeats and reading.format == "matrix" and pairs.value is not None:
+        if keep_repeats and reading.format in ("matrix", "lda-c") and pairs.value is not None:
             counts = _whole_counts(pairs.value[wanted], ends, ids, reading.source)
             ends = [np.repeat(end, counts) for end in ends]
             reading = replace(reading, rows=reading.rows - len(counts) + len(ends[0]))
@@ -214,11 +214,19 @@ class Summary:
 
 
 def inspect(source: Any, **options: Any) -> Summary:
-    """Read a graph as `read_edges` does, with the same options, and say what it holds."""
+    """Read a graph as `read_edges` does, with the same options, and say what it holds.
+
+    Examples
+    --------
+    >>> retinue.inspect([("ann", "nasa"), ("bob", "nasa"), ("bob", "esa")]).most_followed
+    (('nasa', 2), ('esa', 1))
+    """
     graph = read_edges(source, **options)
     followers = np.bincount(graph.writer)
     top = np.argsort(-followers, kind="stable")[:5]
     as_writer = graph.writers.find(graph.readers)
+    if graph.reading.format in ("baskets", "lda-c"):  # a line's number is never a writer
+        as_writer[:] = -1
     return Summary(
         edges=graph.num_edges,
         readers=graph.num_readers,

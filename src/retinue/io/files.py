@@ -183,7 +183,7 @@ class _Unpacker:
 
         def read(stream: Any) -> bytes:
             content, position = io.BytesIO(), packed.tell()
-            while piece := stream.read(2**22):
+            while piece := stream.read(2**20):
                 used, position = abs(packed.tell() - position), packed.tell()
                 self._take(len(piece) - UNPACKED_FACTOR * min(used, len(piece)) * earns_room)
                 content.write(piece)

@@ -41,7 +41,9 @@ def open_edges(source: Any, options: Options) -> Table:
         return _from_lists(source, replace(options, format=form))
     if syntax in ("matrix", "lda-c") or (syntax and form == "matrix"):
         cells, symmetric = read_matrix(source, syntax, mirror=False)
-        reading = Reading(source.name, "matrix", undirected=symmetric)
+        reading = Reading(
+            source.name, "lda-c" if syntax == "lda-c" else "matrix", undirected=symmetric
+        )
         return _from_matrix(cells, reading, (1, int(syntax != "lda-c")))
     if syntax == "pajek":
         return _from_pajek(source)
