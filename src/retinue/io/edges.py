@@ -101,8 +101,8 @@ def read_edges(
 
     Examples
     --------
-    >>> ratings = {"user": ["ann", "ann", "bob"], "item": ["tea", "gin", "tea"], "rating": [5, 2, 4]}
-    >>> graph = retinue.read_edges(ratings, min_value=4)
+    >>> ratings = [("ann", "tea", 5), ("ann", "gin", 2), ("bob", "tea", 4)]
+    >>> graph = retinue.read_edges(ratings, values=3, min_value=4)
     >>> graph, graph.reading.low
     (Graph(2 edges, 2 readers, 1 writer), 1)
     """
@@ -130,8 +130,8 @@ def read_edges(
         ends = [pairs.reader[wanted], pairs.writer[wanted]]
         if not len(ends[0]):
             raise InputError(
-                f"Every row of {reading.source} has a value too low for an edge. Lower `min_value`, "
-                "or pass `values=False`."
+                f"Every row of {reading.source} has a value too low for an edge. Lower "
+                "`min_value`, or pass `values=False`."
             )
         if keep_repeats and reading.format in ("matrix", "lda-c") and pairs.value is not None:
             counts = _whole_counts(pairs.value[wanted], ends, ids, reading.source)

@@ -142,7 +142,9 @@ def _listed(links: Any, index: pd.Index) -> sparse.sparray:
     ends = []
     for named, code in ((pairs.readers, pairs.reader), (pairs.writers, pairs.writer)):
         if ((found := ids.find(named)) < 0).any():
-            raise InputError(f"`theta` has no row for {named[found.argmin()]!r}, which has a link.")
+            raise InputError(
+                f"`theta` has no row for {str(named[found.argmin()])!r}, which has a link."
+            )
         ends.append(np.argsort(codes)[found][code])
     if pairs.value is None:
         return link_matrix(ends[0], ends[1], size)
