@@ -25,9 +25,9 @@ from contenders import ALPHA, BETA, SEED
 import retinue
 from retinue.inference.draws import Draw
 from retinue.models.lda import LDA
+from retinue.posterior.pairs import pair_probabilities
 from retinue.posterior.run import Problem
 from retinue.predict.evaluation import HeldOut, perplexity
-from retinue.predict.pairs import pair_probabilities
 
 CONTENDERS = Path(__file__).with_name("contenders.py")
 PAPER = {

@@ -1,8 +1,6 @@
 """The container of a saved fit."""
 
 import io
-import json
-import shutil
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -11,7 +9,7 @@ import numpy as np
 import pytest
 
 import retinue
-from retinue.io.archive import read_archive, remove_checkpoint, write_archive
+from retinue.io.archive import read_archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 GRAPH = FIXTURES / "graph-polya-w.fit"
@@ -78,27 +76,3 @@ def test_a_fit_that_was_compressed_still_opens(tmp_path):
 def test_running_out_of_memory_is_not_called_damage():
     with pytest.raises(MemoryError), read_archive(GRAPH):
         raise MemoryError
-
-
-@pytest.mark.parametrize("change", ["seed", "num_topics", "model", "graph/writer", "cut short"])
-def test_the_checkpoint_of_another_run_is_not_removed(change, tmp_path):
-    checkpoint = tmp_path / "checkpoint"
-    with read_archive(GRAPH) as (header, arrays):
-        if change in header:
-            header[change] = "another"
-        elif change in arrays:
-            arrays[change] = arrays[change][::-1]
-    write_archive(checkpoint, "graph", header, arrays)
-    if change == "cut short":
-        checkpoint.write_bytes(checkpoint.read_bytes()[:-50])
-    assert not remove_checkpoint(checkpoint, GRAPH)
-    assert checkpoint.exists()
-
-
-def test_the_checkpoint_of_the_same_run_is_removed(tmp_path):
-    header = json.loads(zipfile.Path(GRAPH, "fit.json").read_text())
-    header["chains"] = [None] * len(header["chains"])
-    checkpoint = repacked(tmp_path / "checkpoint", {"fit.json": json.dumps(header)})
-    assert remove_checkpoint(checkpoint, GRAPH)
-    assert remove_checkpoint(shutil.copy(lda := FIXTURES / "documents-lda.fit", tmp_path), lda)
-    assert not list(tmp_path.iterdir())

@@ -9,7 +9,7 @@ from scipy import sparse, special
 from retinue.arrays import pair_counts
 from retinue.models.core.dirichlet import log_gamma
 from retinue.models.core.predictive import Table
-from retinue.predict.pairs import pair_probabilities
+from retinue.posterior.pairs import pair_probabilities
 
 
 @pytest.mark.parametrize("width", [4, 2**29, 2**31 - 1])

@@ -60,7 +60,9 @@ RUN = Settings(
         Setting("--topics", "num_topics", _count_or_auto, "a number, or auto to choose one"),
         Setting("--budget", "budget", float, "with --topics auto: about how many seconds to take"),
         Setting("--chains", "num_chains", int, "more chains predict better (default: 4 or 8)"),
-        Setting("--sweeps", "num_sweeps", int, "each chain's, warm-up included (default: 100)"),
+        Setting(
+            "--sweeps", "num_sweeps", int, "each chain's, warm-up included (default: until settled)"
+        ),
         Setting("--warmup", "num_warmup", int, "sweeps before any draw is kept (default: half)"),
         Setting("--draws", "num_draws", int, "draws kept from each chain (default: 5)"),
         Setting("--seed", "seed", int, "(default: 0)"),
@@ -84,7 +86,9 @@ CLUSTER = Settings(
     FILE,
     argument("-o", "--output", metavar="FIT", required=True, help="where to save the fit"),
     argument(
-        "--resume", action="store_true", help="go on from FIT's checkpoint, or run FIT for longer"
+        "--resume",
+        action="store_true",
+        help="go on from FIT's checkpoint, or give FIT more sweeps or chains",
     ),
     argument("--cluster", action="store_true", help="join the other processes of a job"),
     argument("--discount", action="store_const", const=True, help="simple: discount popularity"),
@@ -98,7 +102,6 @@ CLUSTER = Settings(
 )
 def fit(options: Namespace) -> None:
     """Fit a model to an edge list or to documents, and save the fit."""
-    from retinue.io.archive import remove_checkpoint
     from retinue.models.names import DOCUMENT_MODELS
 
     output = options.output
@@ -121,9 +124,11 @@ def fit(options: Namespace) -> None:
     result = retinue.fit(source, cluster=cluster, checkpoint=checkpoint, **keywords)
     if cluster is None or cluster.leads:
         result.save(output)
-        tell(f"{result}\nSaved to {output}.")
-        if checkpoint and _has_content(checkpoint) and not remove_checkpoint(checkpoint, output):
-            tell(f"{checkpoint} is the unfinished work of another fit, so it was kept.")
+        if checkpoint:  # `fit` refuses the checkpoint of any other run
+            Path(checkpoint).expanduser().unlink(missing_ok=True)
+        tell(f"{result.describe()}\nSaved to {output}.")
+        if cluster is None or "shards" not in result.settings:  # or it could run out of memory
+            tell(result.diagnose().line)
 
 
 def _has_content(path: str) -> bool:

@@ -15,10 +15,10 @@ from retinue.inference.traced_pairs import TracedPairs, likely_pairs
 from retinue.models.core.counts import Counts, CountTables
 from retinue.models.f2step import F2Step
 from retinue.models.paths import Paths
+from retinue.posterior.pairs import pair_probabilities
 from retinue.posterior.run import Problem, Run
 from retinue.posterior.sampled import Sampled
 from retinue.predict.evaluation import HeldOut, probabilities
-from retinue.predict.pairs import pair_probabilities
 
 
 def one_chain(

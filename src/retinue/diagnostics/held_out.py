@@ -12,9 +12,9 @@ from retinue.data.graph import Graph
 from retinue.errors import InputError
 from retinue.messages import counted
 from retinue.models.core.predictive import Table, as_table
+from retinue.posterior.pairs import pair_probabilities
 from retinue.predict.evaluation import HeldOut, perplexity
 from retinue.predict.new_documents import NewDocuments, Placer
-from retinue.predict.pairs import pair_probabilities
 from retinue.predict.recommending import Recommender
 from retinue.predict.scoring import Scorer
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from retinue.errors import InputError
 from retinue.posterior.interface import Posterior
 from retinue.posterior.sampled import Sampled
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_TOPICS = 20  # diagnosed one by one: ArviZ takes milliseconds for each, and a fit has thousands
 FEWEST_SWEEPS = 4  # that ArviZ will diagnose
@@ -72,6 +74,7 @@ def convergence(traces: Any) -> pd.DataFrame:
     ``ess_tail`` and ``r_hat``. R-hat is NaN with one chain.
     """
     import arviz as az
+    import pandas as pd
 
     columns = ["quantity", "which", "mean", "mcse", "ess_bulk", "ess_tail", "r_hat"]
     if traces.sizes["draw"] < FEWEST_SWEEPS:

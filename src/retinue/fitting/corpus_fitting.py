@@ -105,8 +105,7 @@ def _sample(
     if corpus.num_tokens > MAX_EDGES:
         raise InputError(f"Gibbs sampling takes at most {MAX_EDGES:,} tokens. Use limtm or plsa.")
     require_memory({"the size of the corpus": 12.0 * corpus.num_tokens})
-    usual = _USUAL if job.resume is None else {}
-    return sample(corpus.to_graph(), model, usual | given, job, search=search)
+    return sample(corpus.to_graph(), model, given, job, search=search, usual=_USUAL).run
 
 
 def _em_settings(name: str, model: PLSA, given: Mapping[str, Any]) -> Settings:

@@ -21,7 +21,7 @@ from retinue.models.names import DOCUMENT_MODELS
 from retinue.models.plsa import PLSA
 from retinue.posterior.mode import Mode
 from retinue.posterior.run import Run
-from retinue.posterior.sampled import Sampled, SampledCorpus
+from retinue.posterior.sampled import SampledCorpus
 from retinue.posterior.saved import read_posterior, run_of
 from retinue.results.base import Result
 from retinue.results.document_fit import DocumentFit
@@ -90,7 +90,8 @@ def fit(
         By default, a number that suits the graph. Predictions average over chains, and gain more
         from them than from sweeps.
     num_sweeps, num_warmup
-        Each chain's sweeps in all (100), and how many of them come before any draw (half).
+        Each chain's sweeps in all, and how many of them come before any draw (half). By default
+        the chains run for 100 sweeps, and then for 200 or 400 if they have not settled.
     num_draws
         How many draws each chain keeps (5), evenly spaced after warm-up.
     seed
@@ -115,7 +116,7 @@ def fit(
         If it holds another, the fit is refused and the file is left alone.
     resume
         An earlier fit or checkpoint to go on from, which also supplies any setting left out.
-        Only ``num_sweeps`` may differ from it, and with more sweeps the warm-up and the draws.
+        It may be given more chains or more sweeps, and with more sweeps another warm-up and draws.
     search
         A record, in plain JSON, of how the settings were chosen. It is kept with the fit.
     budget
@@ -157,7 +158,7 @@ def fit(
     elif budget is not None:
         raise InputError('`budget` is for `num_topics="auto"`. Give that too, or leave it out.')
     watched = None if watch is None else held_out_edges(graph, watch)
-    return Fit(Sampled(sample(graph, model, settings, job, watched, search)))
+    return Fit(sample(graph, model, settings, job, watched, search))
 
 
 def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit | DocumentFit:

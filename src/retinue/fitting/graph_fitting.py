@@ -1,4 +1,4 @@
-"""From a graph, a model and settings to a finished run of the Gibbs sampler."""
+"""From a graph, a model and settings to the draws of the Gibbs sampler."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from retinue.errors import InputError, require_choice, require_count
 from retinue.fitting.defaults import usual_settings
 from retinue.fitting.job import Job
 from retinue.fitting.resuming import continued
+from retinue.fitting.settling import FIRST_SWEEPS
 from retinue.fitting.spreading import spill_graph, spilled_draws
 from retinue.inference.draws import Schedule
 from retinue.inference.traced_pairs import choose_pairs, likely_pairs
@@ -21,9 +22,11 @@ from retinue.limits import MAX_CHAINS, MAX_SHARDS, MAX_TOPICS, require_size
 from retinue.models.model import Model
 from retinue.models.names import DEFAULT, model_named
 from retinue.posterior.run import Problem, Run
+from retinue.posterior.sampled import Sampled
 
 # The settings of a run. Any others are the model's.
 RUN_SETTINGS = ("num_topics", "num_chains", *Schedule._fields, "seed", "shards", "device")
+_DEFAULTS = {"num_sweeps": FIRST_SWEEPS, "num_draws": 5, "seed": 0, "shards": 1, "device": "cpu"}
 
 
 def sample(
@@ -33,9 +36,14 @@ def sample(
     job: Job,
     watch: Graph | None = None,
     search: Mapping[str, Any] | None = None,
-) -> Run:
-    """Run every chain to its end. ``watch`` and ``search`` are as in `retinue.fit`."""
-    run = _planned(graph, model, settings, job, search)
+    usual: Mapping[str, int] | None = None,
+) -> Sampled:
+    """Run every chain to its end.
+
+    ``watch`` and ``search`` are as in `retinue.fit`. ``usual`` has the values for settings that are
+    left out, if they are not those that suit a graph.
+    """
+    run = _planned(graph, model, settings, job, search, usual or usual_settings(graph))
     if in_parts := job.cluster is not None and run.shards > 1:
         run = replace(run, chains=tuple(map(spilled_draws, run.chains)))
         spill_graph(run)
@@ -73,12 +81,12 @@ def _planned(
     given: Mapping[str, Any],
     job: Job,
     search: Mapping[str, Any] | None,
+    usual: Mapping[str, int],
 ) -> Run:
     """Return the run that is asked for, with as much of it done as earlier work allows."""
     earlier = job.earlier(model)
-    usual = {**usual_settings(graph), "num_sweeps": 100, "num_draws": 5, "seed": 0, "shards": 1}
     inherited = earlier.settings if earlier else {}
-    settings = {**usual, "device": "cpu", **inherited, **given}
+    settings = {**_DEFAULTS, **usual, **inherited, **given}
 
     def count(name: str, low: int = 1, high: int = 2**31 - 1) -> int:
         return require_count(name, settings[name], low, high)
@@ -95,7 +103,11 @@ def _planned(
     require_size(graph.num_edges, shards)
     model = choose_model(model, given, earlier.problem.model if earlier else None)
     problem = Problem(graph, model, count("num_topics", high=MAX_TOPICS))
-    run = Run(problem, seed, schedule, np.zeros((0, 2)), chains, shards, device, search)
+    # A longer warm-up would restart some models, and no shard's process holds the whole graph.
+    open_ended = earlier.until_settled if earlier else shards == 1 and not model.depends_on_warmup
+    until_settled = open_ended and not given.keys() & {"num_sweeps", "num_warmup"}
+    no_pairs = np.zeros((0, 2))
+    run = Run(problem, seed, schedule, no_pairs, chains, shards, device, search, until_settled)
     return continued(run, earlier, job)
 
 

@@ -17,10 +17,13 @@ def continued(run: Run, earlier: Run | None, job: Job) -> Run:
 
     Work that does not lead to ``run`` is refused, so that it is never written over.
     """
-    if earlier is not None and (difference := _difference(earlier, run, may_lengthen=True)):
+    if earlier is not None and (difference := _difference(earlier, run, may_extend=True)):
         raise InputError(f"Cannot resume: {difference}. Give the same as then, or start a new fit.")
     if (kept := job.kept(run.problem.model)) is not None:
-        if difference := _difference(kept, run, may_lengthen=earlier is not None):
+        if kept.until_settled and run.until_settled:  # it may have reached a later stage
+            stage = kept.schedule._replace(num_draws=run.schedule.num_draws)
+            run = replace(run, schedule=max(run.schedule, stage))
+        if difference := _difference(kept, run, may_extend=earlier is not None):
             raise job.other_work(difference)
         earlier = kept if earlier is None or kept.sweeps_done > earlier.sweeps_done else earlier
     if earlier is None:
@@ -29,16 +32,21 @@ def continued(run: Run, earlier: Run | None, job: Job) -> Run:
     moved_warmup = earlier.schedule.num_warmup != run.schedule.num_warmup
     if moved_warmup and run.problem.model.depends_on_warmup:
         return run  # the earlier sweeps are not those of the longer run, so it starts again
-    return replace(run, chains=earlier.chains)
+    return replace(run, chains=earlier.chains + run.chains[len(earlier.chains) :])
 
 
-def _difference(earlier: Run, run: Run, may_lengthen: bool) -> str | None:
-    """Say how ``run`` differs from ``earlier``, or return None if it goes on from it."""
+def _difference(earlier: Run, run: Run, may_extend: bool) -> str | None:
+    """Say how ``run`` differs from ``earlier``, or return None if it goes on from it.
+
+    With ``may_extend``, more sweeps and more chains are no difference.
+    """
     if earlier.problem.graph != run.problem.graph:
         return f"the earlier run is of {earlier.problem.graph}, whose edges differ from these"
     before, now = _choices(earlier), _choices(run)
-    if may_lengthen and now["num_sweeps"] > before["num_sweeps"]:
+    if may_extend and now["num_sweeps"] > before["num_sweeps"]:
         before |= run.schedule._asdict()
+    if may_extend:
+        before["num_chains"] = max(before["num_chains"], now["num_chains"])
     for name, value in before.items():
         if not np.array_equal(value, now.get(name)):  # type: ignore[arg-type]
             return f"the earlier run has `{name}` {_shown(value)}, not {_shown(now.get(name))}"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 
 from retinue.fitting.job import Job
+from retinue.fitting.settling import next_stage
 from retinue.fitting.spreading import require_agreement, share_chains
 from retinue.inference.distributed.process_group import ProcessGroup, ProcessLost
 from retinue.inference.distributed.sharded_sampler import ShardedKernel, ShardedSampler
@@ -15,11 +16,13 @@ from retinue.inference.gibbs import Sampler
 from retinue.inference.parallel_chains import Progress, run_chains
 from retinue.inference.traced_pairs import TracedPairs
 from retinue.inference.uncollapsed import UncollapsedKernel, find_gpu
+from retinue.io.atomic import FilePath
 from retinue.machine.memory import require_memory
 from retinue.machine.spill import release, spill
 from retinue.machine.threads import Threads, available_cores
 from retinue.messages import progress_bar
 from retinue.posterior.run import Run
+from retinue.posterior.sampled import Sampled
 from retinue.posterior.saved import write_run
 
 CHECKPOINT_SECONDS = 30.0
@@ -33,76 +36,85 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-def finish(run: Run, job: Job) -> Run:
-    """Run every chain to the end of the schedule. In a cluster, process 0 keeps the files."""
-    peers = job.cluster.peers if job.cluster else ProcessGroup()
-    cores, wanted = job.cores or available_cores(), len(run.chains) * run.schedule.num_sweeps
-    require_agreement(run, peers)
-    checkpoint, progress = (None, False) if peers.index else (job.checkpoint, job.progress)
+def finish(run: Run, job: Job) -> Sampled:
+    """Run every chain to its end. In a cluster, process 0 keeps the files."""
+    group = job.cluster.peers if job.cluster else ProcessGroup()
+    require_agreement(run, group)
+    checkpoint, progress = (None, False) if group.index else (job.checkpoint, job.progress)
+    name, done = run.problem.model.name, run.sweeps_done
     bar = progress_bar(
-        progress,
-        total=wanted,
-        initial=run.sweeps_done,
-        desc=run.problem.model.name,
-        unit="sweep",
-        smoothing=0.05,
+        progress, total=run.sweeps_wanted, initial=done, desc=name, unit="sweep", smoothing=0.05
     )
-    due, saved = time.monotonic() + CHECKPOINT_SECONDS, run.sweeps_done
+    due = time.monotonic() + CHECKPOINT_SECONDS
     try:
-        with closing(_sample(run, cores, peers)) as news:
-            for chains, sweeps in news:
-                run = replace(run, chains=chains)
-                bar.update(sweeps - bar.n)
-                began = time.monotonic()
-                if checkpoint is not None and began >= due and saved < run.sweeps_done < wanted:
-                    saved = run.sweeps_done
-                    write_run(checkpoint, run)
-                    # Large checkpoints are spaced out, so that they take a twentieth of the time.
-                    due = began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
+        with Threads(cores := job.cores or available_cores()) as threads:
+            advance = _advancer(run, cores, group, threads)
+            while True:
+                with closing(advance(run)) as news:
+                    for chains, sweeps in news:
+                        run = replace(run, chains=chains)
+                        bar.update(sweeps - bar.n)
+                        is_new = done < run.sweeps_done < run.sweeps_wanted
+                        if checkpoint is not None and is_new and time.monotonic() >= due:
+                            done, due = run.sweeps_done, _keep(checkpoint, run)
+                longer = next_stage(posterior := Sampled(run), group)
+                if longer is None:
+                    return posterior
+                run = replace(run, schedule=longer)
+                bar.total = run.sweeps_wanted
     except BaseException as error:
-        peers.abandon()
+        group.abandon()
         if not (run.sweeps_done and isinstance(error, KeyboardInterrupt | ProcessLost)):
             raise
         advice = "Go on with retinue.fit(graph, resume=sys.last_value.run)."
         if checkpoint is not None:
             write_run(checkpoint, run)
             advice = f"The work is kept in {checkpoint}: run the same again to go on."
-        if isinstance(error, ProcessLost) or peers.index:
+        if isinstance(error, ProcessLost) or group.index:
             raise
-        raise Interrupted(
-            f"Stopped at {run.sweeps_done:,} of {wanted:,} sweeps. {advice}", run
-        ) from None
+        stopped = f"Stopped at {run.sweeps_done:,} of {run.sweeps_wanted:,} sweeps."
+        raise Interrupted(f"{stopped} {advice}", run) from None
     finally:
         bar.close()
-    return run
 
 
-def _sample(run: Run, cores: int, peers: ProcessGroup) -> Generator[Progress, None, None]:
-    """Choose the sampler, and how many chains run at once and where."""
+def _keep(checkpoint: FilePath, run: Run) -> float:
+    """Write a checkpoint, and return when the next is due. They take a twentieth of the time."""
+    began = time.monotonic()
+    write_run(checkpoint, run)
+    return began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
+
+
+def _advancer(
+    run: Run, cores: int, group: ProcessGroup, threads: Threads
+) -> Callable[[Run], Generator[Progress, None, None]]:
+    """Set up the sampler, and return a function that takes any stage of the run to its end."""
     subject = run.problem.model, run.problem.data, run.problem.prior
     model, data, _ = subject
     # Processes that share a graph must take their chains in one order, and a GPU is filled by one.
-    in_turn = (run.shards > 1 and peers.count > 1) or run.device == "gpu"
+    in_turn = (run.shards > 1 and group.count > 1) or run.device == "gpu"
     at_once = 1 if in_turn else min(-(-cores // run.shards), len(run.chains))
-    require_memory(memory_needs(run, at_once, peers.count))
-    with Threads(cores) as pool:
-        watch = TracedPairs(model, data, run.watched)
-        if run.shards > 1:
-            release()
-            kernel = ShardedKernel(*subject, run.shards, peers, pool)
-            sampler: Sampler = ShardedSampler(*subject, kernel)
-            if peers.count > 1:
-                spill(vars(data), *(vars(shard.data) for shard in kernel.shards))
-        elif run.device == "gpu":
-            sampler = Sampler(*subject, UncollapsedKernel(*subject, find_gpu(model)))
-        else:
-            sampler = Sampler(*subject)
-        job = sampler, run.seed, run.chains, run.schedule, watch, at_once
-        if run.shards > 1 or peers.count == 1:
-            yield from run_chains(*job)
-        else:
-            news = run_chains(*job, slice(peers.index, None, peers.count))
-            yield from share_chains(run, news, peers, CHECKPOINT_SECONDS)
+    require_memory(memory_needs(run, at_once, group.count))
+    watch = TracedPairs(model, data, run.watched)
+    if run.shards > 1:
+        release()
+        kernel = ShardedKernel(*subject, run.shards, group, threads)
+        sampler: Sampler = ShardedSampler(*subject, kernel)
+        if group.count > 1:
+            spill(vars(data), *(vars(shard.data) for shard in kernel.shards))
+    elif run.device == "gpu":
+        sampler = Sampler(*subject, UncollapsedKernel(*subject, find_gpu(model)))
+    else:
+        sampler = Sampler(*subject)
+
+    def advance(stage: Run) -> Generator[Progress, None, None]:
+        chains = sampler, stage.seed, stage.chains, stage.schedule, watch, at_once
+        if stage.shards > 1 or group.count == 1:
+            return run_chains(*chains)
+        own = run_chains(*chains, slice(group.index, None, group.count))
+        return share_chains(stage, own, group, CHECKPOINT_SECONDS)
+
+    return advance
 
 
 def memory_needs(run: Run, cores: int, processes: int = 1) -> dict[str, float]:

@@ -75,7 +75,7 @@ def choose_settings(
             print(message, file=sys.stderr, flush=True)
 
     def trial(train: Graph, **settings: Any) -> Sampled:
-        return Sampled(sample(train, model, given | settings, Job(cores=job.cores, progress=False)))
+        return sample(train, model, given | settings, Job(cores=job.cores, progress=False))
 
     request = repr((budget, seed, made.name, made.settings, plan, "lambda1" in given))
     if (kept := job.kept(model)) is not None:

@@ -103,28 +103,6 @@ def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> AnyArray:
     return array
 
 
-def remove_checkpoint(checkpoint: FilePath, fit: FilePath) -> bool:
-    """Delete a checkpoint if the saved ``fit`` is the same run, finished. Return whether it was."""
-    try:
-        if same := _run_in(checkpoint) == _run_in(fit):
-            as_path(checkpoint).unlink()
-    except (OSError, KeyError, ValueError, zipfile.BadZipFile):  # one of them holds no whole run
-        return False
-    return same
-
-
-def _run_in(path: FilePath) -> list[Any]:
-    """Return what tells one run of a sampler from another, however far each has got."""
-    with zipfile.ZipFile(as_path(path)) as archive:
-        header = _read_header(archive)
-        # A sampled fit of documents keeps its run under the name "gibbs".
-        checksums = {entry.filename.removeprefix("gibbs/"): entry.CRC for entry in archive.filelist}
-    run = header.get("gibbs", header)
-    choices = [run[name] for name in ("model", "settings", "num_topics", "seed")]
-    edges = [checksums[f"graph/{name}.npy"] for name in ("follows", "writer", "readers", "writers")]
-    return [*choices, len(run["chains"]), *edges]
-
-
 def under(prefix: str, arrays: Arrays) -> dict[str, Any]:
     """Return the arrays in the folder ``prefix``, by their names within it."""
     folder = f"{prefix}/"

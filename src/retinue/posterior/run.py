@@ -20,6 +20,9 @@ from retinue.models.core.predictive import Predictive
 from retinue.models.model import Model
 from retinue.models.restoring import model_from_saved, saved_name
 
+# The fields of a run that a fit file leaves out when they have their default.
+_OPTIONAL = ("shards", "device", "search", "until_settled")
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -57,7 +60,8 @@ class Run:
 
     ``watched`` has a row for each pair of a reader and a writer whose probability is traced.
     ``shards`` and ``device`` choose the sampler. ``search`` is plain JSON: what was tried, if the
-    settings were chosen automatically.
+    settings were chosen automatically. With ``until_settled``, the schedule is lengthened if the
+    chains have not settled by its end.
     """
 
     problem: Problem
@@ -68,6 +72,7 @@ class Run:
     shards: int = 1
     device: str = "cpu"
     search: Mapping[str, Any] | None = None
+    until_settled: bool = False
 
     @property
     def sweeps_done(self) -> int:
@@ -75,9 +80,14 @@ class Run:
         return sum(chain.latest.sweep for chain in self.chains if chain)
 
     @property
+    def sweeps_wanted(self) -> int:
+        """The sweeps that all chains together will have done at the end of the schedule."""
+        return len(self.chains) * self.schedule.num_sweeps
+
+    @property
     def finished(self) -> bool:
         """Whether every chain has reached the end of the schedule."""
-        return self.sweeps_done == len(self.chains) * self.schedule.num_sweeps
+        return self.sweeps_done == self.sweeps_wanted
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -89,7 +99,7 @@ class Run:
             "num_chains": len(self.chains),
             **self.schedule._asdict(),
             "seed": self.seed,
-            **self._sampler_choices,
+            **self._unless_default("shards", "device"),
         }
 
     @property
@@ -106,9 +116,8 @@ class Run:
         )
         return late if model.exact else f"{model.note} {late}"
 
-    @property
-    def _sampler_choices(self) -> dict[str, Any]:
-        chosen = {"shards": self.shards, "device": self.device}
+    def _unless_default(self, *names: str) -> dict[str, Any]:
+        chosen = {name: getattr(self, name) for name in names}
         return {name: value for name, value in chosen.items() if value != getattr(Run, name)}
 
     def to_archive(self) -> tuple[dict[str, Any], Arrays]:
@@ -124,8 +133,7 @@ class Run:
             "num_topics": self.problem.num_topics,
             "seed": self.seed,
             "schedule": self.schedule._asdict(),
-            **self._sampler_choices,
-            **({} if self.search is None else {"search": self.search}),
+            **self._unless_default(*_OPTIONAL),
             "chains": chains,
         }
         return header, arrays | chain_arrays
@@ -143,7 +151,7 @@ class Run:
             graph, model_from_saved(header["model"], settings, model), int(header["num_topics"])
         )
         chains = unpack_chains(problem, header["chains"], arrays)
-        chosen = {name: header[name] for name in ("shards", "device", "search") if name in header}
+        chosen = {name: header[name] for name in _OPTIONAL if name in header}
         schedule = Schedule(**header["schedule"])
         if not 0 <= schedule.num_warmup < schedule.num_sweeps:
             raise ValueError("its warm-up does not fit its sweeps")

@@ -16,6 +16,7 @@ from retinue.inference.draws import Chain, Draw
 from retinue.inference.em.solver import Restart
 from retinue.models.core.predictive import Table
 from retinue.posterior.alignment import Alignment, Reference, align, choose_reference
+from retinue.posterior.drift import Drift, drift, persistence
 from retinue.posterior.estimates import Estimate, estimates
 from retinue.posterior.interface import GRAPH, Axes, Posterior
 from retinue.posterior.run import Problem, Run
@@ -55,6 +56,16 @@ class Sampled(Posterior):
     def alignment(self) -> Alignment:
         """Every chain's match for each reported topic."""
         return align(self.chains, self.reference)
+
+    @cached_property
+    def drift(self) -> Drift:
+        """How fast the chains' fit to the data is still improving."""
+        return drift(self.run)
+
+    @cached_property
+    def persistence(self) -> float:
+        """The share of edges whose label is the same in a chain's first and last draws."""
+        return persistence(self.chains, self.num_topics)
 
     @property
     def labels(self) -> Vector:

@@ -11,8 +11,8 @@ from retinue.arrays import Vector
 from retinue.data.graph import Graph
 from retinue.errors import InputError, require_count
 from retinue.posterior.interface import Posterior
+from retinue.posterior.pairs import pair_probabilities
 from retinue.posterior.sampled import followed
-from retinue.predict.pairs import pair_probabilities
 from retinue.predict.recommending import Exclusions, Recommender
 from retinue.predict.scoring import Lists
 

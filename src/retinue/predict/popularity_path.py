@@ -16,10 +16,10 @@ from retinue.errors import InputError
 from retinue.models.core.counts import CountTables
 from retinue.models.paths import Paths
 from retinue.posterior.estimates import Estimate, estimates
+from retinue.posterior.pairs import pair_probabilities
 from retinue.posterior.sampled import Sampled
 from retinue.predict import listing
 from retinue.predict.evaluation import HeldOut
-from retinue.predict.pairs import pair_probabilities
 
 if TYPE_CHECKING:
     import pandas as pd

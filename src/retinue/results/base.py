@@ -152,6 +152,13 @@ class Result(ABC):
         return self.posterior.phi
 
     @abstractmethod
+    def describe(self) -> str:
+        """Say what was fitted, and with which settings."""
+
+    def __repr__(self) -> str:
+        return f"{self.describe()}\n{self.diagnose().line}"
+
+    @abstractmethod
     def _scores(self, test: Any) -> Scores:
         """Score held-out data, beside the baseline."""
 

@@ -240,7 +240,8 @@ class DocumentFit(Result):
             tables |= {"important": self.important(n), "link_flow": self.link_flow()}
         return tables
 
-    def __repr__(self) -> str:
+    def describe(self) -> str:
+        """Say what was fitted, and with which settings."""
         lines = [
             f"Fit of {self.settings['model']} with {self.num_topics:,} topics to {self.corpus}",
             ", ".join(shown(self.settings, "model", "num_topics")),

@@ -252,7 +252,8 @@ class Fit(Result):
 
         return graph_scores(self.recommender, held_out_edges(self.graph, test))
 
-    def __repr__(self) -> str:
+    def describe(self) -> str:
+        """Say what was fitted, and with which settings."""
         settings, learned = self.settings, self.model.learned
         run = ("model", "side", "num_topics", "num_chains", *self.run.schedule._fields, "seed")
         chosen = shown(settings, *run)
