@@ -93,7 +93,7 @@ def test_one_draw_is_judged_by_its_log_joint(parts):
 def test_one_chain_cannot_tell(parts, sweeps):
     verdict = fitted(parts[0], num_chains=1, num_sweeps=sweeps).diagnose()
     assert verdict.status == "cannot tell"
-    assert ("needs longer" in verdict.advice) == (sweeps == 5)
+    assert ("needs longer" in " ".join(verdict.reasons)) == (sweeps == 5)
     assert verdict.convergence["r_hat"].isna().all()
 
 

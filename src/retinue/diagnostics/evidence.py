@@ -29,7 +29,7 @@ MOST_R_HAT = 1.1
 
 _DECISIVE = {
     "log_joint": "the log joint",
-    "predictive": "the traced predictions",
+    "predictive": "the watched predictions",
     "topic_share": "the largest topics' sizes",
     "path_share": "the popularity path's share",
 }
