@@ -22,9 +22,9 @@ from retinue.inference.kernel.readers import Carried, Fresh
 from retinue.inference.kernel.sweep import Kernel, sweep
 
 
-def fetch(stretch, work):
+def fetch(edges, work):
     """Use one random number, or none would be made."""
-    return work._replace(gain=work.gain.times(stretch.uniform(stretch.first)))
+    return work._replace(joint_ratio=work.joint_ratio.times(edges.uniform(edges.first)))
 
 
 def never(prior):
@@ -43,7 +43,7 @@ def main():
         data, prior, factors = fit.run.problem.data, fit.run.problem.prior, fit.model.conditional()
         kernel = Kernel(factors, data, prior, False)
         arguments = kernel.arguments(np.ones(2, np.uint32), prior)[0]
-        turn = Carried(factors) if kernel.shape.carried else Fresh()
+        reader_counts = Carried(factors) if kernel.shape.carried else Fresh()
         stages = {
             "fetch": fetch,
             "weigh": partial(sparse.resample, factors._replace(moves=never)),
@@ -52,12 +52,13 @@ def main():
         print(f"{case}, ns an edge:", end="")
         for name, resample in stages.items():
             stage = compiled(
-                partial(sweep, resample, turn, kernel.shape, round_up(data.num_readers)), donate=[0]
+                partial(sweep, resample, reader_counts, kernel.shape, round_up(data.num_readers)),
+                donate=[0],
             )
             times = []
             for _ in range(5):
                 state = kernel.state(fit.labels)
-                state.words.block_until_ready()
+                state.n_kw_store.block_until_ready()
                 began = time.perf_counter()
                 stage(state, *arguments)[1].log()
                 times.append((time.perf_counter() - began) / data.num_edges * 1e9)

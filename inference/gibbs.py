@@ -118,13 +118,13 @@ class Sampler:
         """Return a copy of the labels and the learned values at ``position``."""
         return Draw(sweep, self.kernel.labels(position.state), self._learned(position.prior))
 
-    def observe(self, position: Position, watch: TracedPairs) -> dict[str, Any]:
+    def observe(self, position: Position, traced: TracedPairs) -> dict[str, Any]:
         """Return one row of a chain's trace."""
         totals = self.kernel.totals(position.state)
-        labels = self.kernel.labels(position.state, watch.edges)
+        labels = self.kernel.labels(position.state, traced.edges)
         row: dict[str, Any] = {
             "sizes": totals.astype(np.float32),
-            "chance": watch.probability(labels, totals, position.prior),
+            "chance": traced.probability(labels, totals, position.prior),
         }
         for name, value in self._learned(position.prior).items():
             row[f"{name}_total" if value.ndim else name] = value.sum()
@@ -135,7 +135,7 @@ class Sampler:
         seed: tuple[int, int],
         chain: Chain | None,
         schedule: Schedule,
-        watch: TracedPairs,
+        traced: TracedPairs,
         pause: Callable[[], None],
     ) -> Iterator[Chain | None]:
         """Run a new chain, or go on with one, to the end of the schedule.
@@ -152,7 +152,7 @@ class Sampler:
         for sweep in range(done + 1, schedule.num_sweeps + 1):
             rng = np.random.default_rng([*seed, sweep])
             position = self.step(rng, position, Clock(sweep - 1, schedule.num_warmup), pause)
-            for name, value in self.observe(position, watch).items():
+            for name, value in self.observe(position, traced).items():
                 if name not in trace:
                     trace[name] = _extended(np.asarray(value)[None], schedule.num_sweeps)
                 trace[name][sweep - 1] = value

@@ -26,7 +26,7 @@ def run_chains(
     seed: int,
     chains: Sequence[Chain | None],
     schedule: Schedule,
-    watch: TracedPairs,
+    traced: TracedPairs,
     cores: int,
     own: slice = slice(None),
 ) -> Generator[Progress, None, None]:
@@ -39,7 +39,7 @@ def run_chains(
     sweeps = [chain.latest.sweep if chain else 0 for chain in chains]
 
     def run(index: int) -> None:
-        for chain in sampler.run((seed, index), latest[index], schedule, watch, threads.pause):
+        for chain in sampler.run((seed, index), latest[index], schedule, traced, threads.pause):
             latest[index] = chain or latest[index]
             sweeps[index] += 1
 

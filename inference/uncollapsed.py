@@ -20,7 +20,7 @@ from jax.nn import log_softmax
 
 from retinue.arrays import Vector, count, starts
 from retinue.errors import InputError
-from retinue.machine.forks import require_unforked
+from retinue.inference.devices import prepare_jax
 from retinue.models.core.conditional import Factors, Prior
 from retinue.models.core.counts import Data
 from retinue.models.lda import LDA
@@ -57,7 +57,7 @@ def find_gpu(model: Model) -> Any:
             f"{model.name} with these settings runs on the CPU only. A GPU runs lda, and the polya "
             "models under the exact rule. Leave out the device."
         )
-    require_unforked("JAX")
+    prepare_jax()
     try:
         return jax.local_devices(backend="gpu")[0]
     except RuntimeError as error:

@@ -14,8 +14,9 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from retinue.arrays import Vector
+from retinue.inference.devices import on_cpu
 from retinue.inference.distributed.process_group import ProcessGroup, ProcessLost
-from retinue.inference.kernel.native import on_cpu, round_up
+from retinue.inference.kernel.native import round_up
 from retinue.machine import spill
 
 _AXIS = "processes"

@@ -17,7 +17,8 @@ import numpy as np
 from jax import Array
 
 from retinue.arrays import Vector, starts
-from retinue.inference.kernel.native import on_cpu, padded, round_up, write
+from retinue.inference.devices import on_cpu
+from retinue.inference.kernel.native import padded, round_up, write
 from retinue.inference.kernel.readers import carrying_pays
 from retinue.inference.kernel.sweep import Kernel, State, compiled_sweep
 from retinue.machine.spill import runs, select
@@ -104,25 +105,25 @@ class Shard:
         key: Vector,
         state: State,
         prior: Prior,
-        totals: Vector,
+        n_k: Vector,
         block: int,
-        parcel: BlockLabels,
+        block_labels: BlockLabels,
     ) -> tuple[State, float]:
         """Resample this shard's edges in one block, and write their labels into its parcel."""
         cell, behind = self._cells[block], np.uint32(self.data.num_edges)
         _, first_reader, layout, given = self.kernel.arguments(key, prior)[0]
         layout = layout._replace(first_edge=cell.first_edge, span=cell.span)
-        if parcel.amounts is not None:
+        if block_labels.amounts is not None:
             amounts = _lengthened(layout.amounts, len(state.labels))
-            layout = layout._replace(amounts=_overwrite(amounts, behind, parcel.amounts))
+            layout = layout._replace(amounts=_overwrite(amounts, behind, block_labels.amounts))
         state = state._replace(
-            labels=_overwrite(state.labels, behind, parcel.labels),
-            totals=_overwrite(state.totals, np.uint32(0), totals),
+            labels=_overwrite(state.labels, behind, block_labels.labels),
+            n_k=_overwrite(state.n_k, np.uint32(0), n_k),
         )
         given = given._replace(reader=cell.reader_values)
-        state, gain, _ = self._sweep(state, key, first_reader, layout, given)
-        parcel.labels[cell.places] = np.asarray(state.labels)[cell.own]
-        return state, gain.log()
+        state, joint_ratio, _ = self._sweep(state, key, first_reader, layout, given)
+        block_labels.labels[cell.places] = np.asarray(state.labels)[cell.own]
+        return state, joint_ratio.log()
 
 
 def _part(data: Data, prior: Prior, cuts: Cuts, index: int) -> tuple[Data, Prior, list[Vector]]:
@@ -130,11 +131,11 @@ def _part(data: Data, prior: Prior, cuts: Cuts, index: int) -> tuple[Data, Prior
 
     The whole graph may be on disk, so it is read in runs.
     """
-    mine, edges = cuts.owner == index, np.empty(data.num_edges, bool)
+    owned, edges = cuts.owner == index, np.empty(data.num_edges, bool)
     for run in runs(data.num_edges):
-        edges[run] = mine[data.writer[run]]
+        edges[run] = owned[data.writer[run]]
     places = [np.flatnonzero(run).astype(np.int32) for run in np.split(edges, cuts.edges[1:-1])]
-    code = np.cumsum(mine, dtype=np.int32)
+    code = np.cumsum(owned, dtype=np.int32)
     code -= 1
     part = replace(
         data,
@@ -144,7 +145,7 @@ def _part(data: Data, prior: Prior, cuts: Cuts, index: int) -> tuple[Data, Prior
         num_writers=int(code[-1]) + 1,
     )
     prior = prior._replace(
-        writer={name: select(values, mine) for name, values in prior.writer.items()},
+        writer={name: select(values, owned) for name, values in prior.writer.items()},
         edge={name: select(values, edges) for name, values in prior.edge.items()},
     )
     return part, prior, places

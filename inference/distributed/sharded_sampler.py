@@ -34,12 +34,12 @@ T = TypeVar("T")
 _EDGES_COUNTED = 2**19  # at a time, since counting takes some twenty bytes an edge
 
 
-class Pieces(NamedTuple):
+class ShardedState(NamedTuple):
     """This process's shards, the blocks of the same numbers, and n_k. A sweep overwrites them."""
 
     states: list[State]
-    parcels: list[BlockLabels]
-    totals: Vector
+    blocks: list[BlockLabels]
+    n_k: Vector
 
 
 class ShardedKernel:
@@ -54,13 +54,13 @@ class ShardedKernel:
         data: Data,
         prior: Prior,
         num_shards: int,
-        peers: ProcessGroup,
+        group: ProcessGroup,
         pool: Executor,
     ) -> None:
-        self.data, self.peers, self.map = data, peers, pool.map
+        self.data, self.group, self.map = data, group, pool.map
         self._num_shards, self._cuts = num_shards, Cuts.of(data, num_shards)
-        each = num_shards // peers.count
-        numbers = range(peers.index * each, (peers.index + 1) * each)
+        each = num_shards // group.count
+        numbers = range(group.index * each, (group.index + 1) * each)
         self.shards = list(self.map(partial(Shard, model, data, prior, self._cuts), numbers))
         self._edges = [slice(*self._cuts.edges[number : number + 2]) for number in numbers]
         self._readers = [self._cuts.readers[number : number + 2] for number in numbers]
@@ -69,70 +69,72 @@ class ShardedKernel:
             for edges in self._edges
         ]
 
-    def state(self, labels: Vector) -> Pieces:
+    def state(self, labels: Vector) -> ShardedState:
         """Count a labelling."""
         release()
         states = list(self.map(lambda shard: shard.state(labels), self.shards))
-        parcels = [
+        blocks = [
             BlockLabels(self._padded(labels[edges], self.data.label_type), amounts)
             for edges, amounts in zip(self._edges, self._amounts, strict=True)
         ]
-        return Pieces(states, parcels, self.add(state.totals for state in states))
+        return ShardedState(states, blocks, self.add(state.n_k for state in states))
 
-    def rebuilt(self, state: Pieces) -> Pieces:
+    def rebuilt(self, state: ShardedState) -> ShardedState:
         """Return the state that counting its labels afresh would give, in the same memory."""
         states = self.map(lambda shard, own: shard.kernel.rebuilt(own), self.shards, state.states)
         return state._replace(states=list(states))
 
     def sweep(
-        self, key: Vector, state: Pieces, prior: Prior, pause: Callable[[], None] = lambda: None
-    ) -> tuple[Pieces, float]:
+        self,
+        key: Vector,
+        state: ShardedState,
+        prior: Prior,
+        pause: Callable[[], None] = lambda: None,
+    ) -> tuple[ShardedState, float]:
         """Resample every label once. Beside the state is 0, or NaN if a weight was unsound."""
         keys = np.random.default_rng(key).integers(0, 2**32, (self._num_shards, 2), np.uint32)
 
-        def visit(
-            turn: int, totals: Vector, shard: Shard, own: State, parcel: BlockLabels
-        ) -> _Visit:
-            block = (shard.index + turn) % self._num_shards
-            own, gain = shard.visit(keys[shard.index], own, prior, totals, block, parcel)
-            return _Visit(own, np.append(np.asarray(own.totals) - totals, np.isnan(gain)))
+        def visit(turn: int, n_k: Vector, shard: Shard, own: State, block: BlockLabels) -> _Visit:
+            number = (shard.index + turn) % self._num_shards
+            own, change = shard.visit(keys[shard.index], own, prior, n_k, number, block)
+            return _Visit(own, np.append(np.asarray(own.n_k) - n_k, np.isnan(change)))
 
-        states, parcels, totals = state
+        states, blocks, n_k = state
         release()
         for turn in range(self._num_shards):
             pause()
-            visits = list(self.map(partial(visit, turn, totals), self.shards, states, parcels))
-            news = self.add(each.news for each in visits)
-            states, totals = [each.state for each in visits], totals + news[:-1]
-            if news[-1]:
-                return Pieces(states, parcels, totals), np.nan
-            labels, amounts = parcels[0]
-            labels = self.peers.shift(labels)
-            amounts = None if amounts is None else self.peers.shift(amounts)
-            parcels = [*parcels[1:], BlockLabels(labels, amounts)]
-        return Pieces(states, parcels, totals), 0.0
+            visits = list(self.map(partial(visit, turn, n_k), self.shards, states, blocks))
+            changes = self.add(each.changes for each in visits)
+            states, n_k = [each.state for each in visits], n_k + changes[:-1]
+            if changes[-1]:
+                return ShardedState(states, blocks, n_k), np.nan
+            labels, amounts = blocks[0]
+            labels = self.group.shift(labels)
+            amounts = None if amounts is None else self.group.shift(amounts)
+            blocks = [*blocks[1:], BlockLabels(labels, amounts)]
+        return ShardedState(states, blocks, n_k), 0.0
 
-    def labels(self, state: Pieces, edges: Vector | None = None) -> Vector:
+    def labels(self, state: ShardedState, edges: Vector | None = None) -> Vector:
         """Return a copy of the labels, or of some of them, on every process."""
         if edges is None:
-            pairs = zip(self._edges, state.parcels, strict=True)
-            own = np.concatenate([parcel.labels[: run.stop - run.start] for run, parcel in pairs])
-            return self.peers.keep(*self.peers.gather(own))
+            pairs = zip(self._edges, state.blocks, strict=True)
+            own = np.concatenate([block.labels[: run.stop - run.start] for run, block in pairs])
+            return self.group.keep(*self.group.gather(own))
         found = np.zeros(len(edges), np.int32)
-        for run, parcel in zip(self._edges, state.parcels, strict=True):
+        for run, block in zip(self._edges, state.blocks, strict=True):
             here = (run.start <= edges) & (edges < run.stop)
-            found[here] = parcel.labels[edges[here] - run.start]
-        return self.peers.add(found)
+            found[here] = block.labels[edges[here] - run.start]
+        return self.group.add(found)
 
-    def totals(self, state: Pieces) -> Vector:
+    def totals(self, state: ShardedState) -> Vector:
         """Return n_k, with the popularity path's count last."""
-        return state.totals[: self.data.num_topics + 1] * self.data.unit
+        return state.n_k[: self.data.num_topics + 1] * self.data.unit
 
     def add(self, parts: Iterable[Any]) -> Vector:
         """Return the sum over all shards of some counts, given those of this process's."""
-        return self.peers.add(np.asarray(sum(map(np.asarray, parts)), np.int32))
+        return self.group.add(np.asarray(sum(map(np.asarray, parts)), np.int32))
 
-    def by_readers(self, state: Pieces, summary: Callable[[CountTables], T]) -> Iterable[T]:
+    def by_readers(self, state: ShardedState, summary: Callable[[CountTables], T]) -> Iterable[T]:
         """Sum up the readers of this process's blocks, in order and a few at a time."""
         data, first_edge = self.data, starts(self.data.follows)
 
@@ -148,14 +150,12 @@ class ShardedKernel:
             return summary(CountTables(few, labels[edges.start - offset : edges.stop - offset]))
 
         jobs = []
-        for run, readers, parcel in zip(self._edges, self._readers, state.parcels, strict=True):
+        for run, readers, block in zip(self._edges, self._readers, state.blocks, strict=True):
             within = np.searchsorted(first_edge, np.arange(run.start, run.stop, _EDGES_COUNTED))
-            jobs += [
-                (parcel.labels, run.start, *at) for at in pairwise(np.union1d(within, readers))
-            ]
+            jobs += [(block.labels, run.start, *at) for at in pairwise(np.union1d(within, readers))]
         return self.map(lambda job: of(*job), jobs)
 
-    def by_shard(self, state: Pieces) -> list[CountTables]:
+    def by_shard(self, state: ShardedState) -> list[CountTables]:
         """Return the counts of this process's shards, which are complete for their writers."""
         pairs = zip(self.shards, state.states, strict=True)
         return [CountTables(shard.data, shard.kernel.labels(own)) for shard, own in pairs]
@@ -166,7 +166,7 @@ class ShardedKernel:
 
 class _Visit(NamedTuple):
     state: State
-    news: Vector  # the change in each total, and last whether a weight was unsound
+    changes: Vector  # the change in each total, and last whether a weight was unsound
 
 
 class ShardedSampler(Sampler):
@@ -176,9 +176,9 @@ class ShardedSampler(Sampler):
 
     def start(self, rng: np.random.Generator) -> Draw:
         draw = super().start(rng)
-        return draw._replace(labels=self.kernel.peers.keep(draw.labels))
+        return draw._replace(labels=self.kernel.group.keep(draw.labels))
 
-    def tables(self, state: Pieces) -> CountTables:
+    def tables(self, state: ShardedState) -> CountTables:
         return ShardedTables(self.data, self.kernel, state)
 
 
@@ -186,18 +186,18 @@ class ShardedTables(StateTables):
     """Counts that each shard sums up for itself. Asking for any other gathers all the labels."""
 
     kernel: ShardedKernel
-    state: Pieces
+    state: ShardedState
 
     @cached_property
     def topics(self) -> Vector:
-        totals = self.state.totals[: self.data.num_topics].astype(np.int64)
-        return totals if self.data.weight is None else totals * self.data.unit
+        n_k = self.state.n_k[: self.data.num_topics].astype(np.int64)
+        return n_k if self.data.weight is None else n_k * self.data.unit
 
     @cached_property
     def path_readers(self) -> Vector:
         parts = self.kernel.by_readers(self.state, lambda tables: tables.path_readers)
         own = np.concatenate([np.zeros(0, np.int32), *parts], dtype=np.int32)
-        return np.concatenate(self.kernel.peers.gather(own), dtype=np.int64)
+        return np.concatenate(self.kernel.group.gather(own), dtype=np.int64)
 
     @cached_property
     def reader_histogram(self) -> CountHistogram:
@@ -212,5 +212,5 @@ class ShardedTables(StateTables):
     def _added(self, parts: Iterable[CountHistogram]) -> CountHistogram:
         nothing = CountHistogram(*np.zeros((3, 0), np.int32))
         own = np.array(reduce(CountHistogram.plus, parts, nothing), np.int32).ravel()
-        everyone = (CountHistogram(*flat.reshape(3, -1)) for flat in self.kernel.peers.gather(own))
+        everyone = (CountHistogram(*flat.reshape(3, -1)) for flat in self.kernel.group.gather(own))
         return reduce(CountHistogram.plus, everyone, nothing)

@@ -11,13 +11,13 @@ from jax import Array
 from scipy import sparse
 
 from retinue.arrays import Vector
+from retinue.inference.devices import on_cpu
 from retinue.inference.kernel.compiling import compiled
 from retinue.inference.kernel.native import (
     f32,
     for_each,
     get,
     native,
-    on_cpu,
     padded,
     put,
     read,
@@ -42,7 +42,7 @@ class Expected(NamedTuple):
 
     documents: Vector
     words: Vector
-    chance: Vector
+    log_likelihood: Vector
 
 
 class Expectation:
@@ -61,11 +61,11 @@ class Expectation:
         num_topics = theta.shape[1]
         width = -(-num_topics // _LANES) * _LANES
         sums = _compiled()(*self._cells, _widened(theta, width), _widened(beta, width))
-        documents, words, chance = map(np.asarray, sums)
+        documents, words, log_likelihood = map(np.asarray, sums)
         return Expected(
             theta * documents[: len(theta), :num_topics],
             beta * words[: len(beta), :num_topics],
-            chance[: len(theta)].astype(float),
+            log_likelihood[: len(theta)].astype(float),
         )
 
 
@@ -76,25 +76,31 @@ def _sums(
     width, flat_theta, flat_beta = theta.shape[1], theta.ravel(), beta.ravel()
 
     def visit(document: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        documents, words, chances = sums
-        mine = read(flat_theta, document * width, width)
+        documents, words, log_likelihoods = sums
+        theta_i = read(flat_theta, document * width, width)
 
         def add(cell: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            own, words, chance = sums
+            own, words, log_likelihood = sums
             at, amount = get(word, cell) * width, get(count, cell)
             row = read(flat_beta, at, width)
-            probability = native(_dot)(mine, row)
+            probability = native(_dot)(theta_i, row)
             ratio = amount / probability
-            words = write(words, at, read(words, at, width) + ratio * mine)
-            return own + ratio * row, words, chance + amount * jnp.log(probability)
+            words = write(words, at, read(words, at, width) + ratio * theta_i)
+            return own + ratio * row, words, log_likelihood + amount * jnp.log(probability)
 
         start = jnp.zeros(width, f32), words, f32(0)
-        own, words, chance = for_each(get(first, document), get(first, document + 1), add, start)
-        return write(documents, document * width, own), words, put(chances, document, chance)
+        own, words, log_likelihood = for_each(
+            get(first, document), get(first, document + 1), add, start
+        )
+        return (
+            write(documents, document * width, own),
+            words,
+            put(log_likelihoods, document, log_likelihood),
+        )
 
     start = jnp.zeros_like(flat_theta), jnp.zeros_like(flat_beta), jnp.zeros(len(theta), f32)
-    documents, words, chances = for_each(0, len(theta), visit, start)
-    return documents.reshape(theta.shape), words.reshape(beta.shape), chances
+    documents, words, log_likelihoods = for_each(0, len(theta), visit, start)
+    return documents.reshape(theta.shape), words.reshape(beta.shape), log_likelihoods
 
 
 def _dot(left: Array, right: Array) -> Array:

@@ -107,8 +107,8 @@ class EM:
         """Return the next parameters, and L at the given ones."""
         joint = parameters.pi * self.model.documents(parameters.phi, gamma)
         marginal = row_sums(joint)
-        documents, words, chance = self.expect(joint / marginal, parameters.beta)
-        likelihood = float((chance + self.lengths * np.log(marginal[:, 0], dtype=float)).sum())
+        documents, words, of_words = self.expect(joint / marginal, parameters.beta)
+        likelihood = float((of_words + self.lengths * np.log(marginal[:, 0], dtype=float)).sum())
         return self.model.update(parameters, gamma, documents, words), likelihood
 
     def start(

@@ -34,7 +34,7 @@ class Product(NamedTuple):
         return math.log(self.mantissa) + int(self.exponent) * math.log(2)
 
 
-class Work(NamedTuple):
+class Workspace(NamedTuple):
     """Everything that resampling an edge changes.
 
     Attributes
@@ -52,10 +52,10 @@ class Work(NamedTuple):
     """
 
     labels: Array
-    words: Array
-    totals: Array
-    mine: Array
-    gain: Product
+    n_kw_store: Array
+    n_k: Array
+    n_rk: Array
+    joint_ratio: Product
     weights: tuple[Array, ...] = ()
 
 
@@ -128,10 +128,12 @@ class EdgeRange:
         """Return what an edge adds to a count."""
         return i32(1) if self.layout.amounts is None else get(self.layout.amounts, edge)
 
-    def locate(self, edge: Array, work: Work) -> tuple[Array, Array]:
+    def locate(self, edge: Array, work: Workspace) -> tuple[Array, Array]:
         """Return an edge's label and the end of its writer's list, both about to change."""
         address = get(self.layout.address, edge)
-        return native(lambda: (get(work.labels, edge).astype(u32), end_of(work.words, address)))()
+        return native(
+            lambda: (get(work.labels, edge).astype(u32), end_of(work.n_kw_store, address))
+        )()
 
     def real(self, count: Array) -> Array:
         """Turn a stored count into a number of edges."""

@@ -8,7 +8,7 @@ from jax import Array, lax
 from retinue.errors import InputError
 from retinue.inference.kernel import lists
 from retinue.inference.kernel.bins import Binned
-from retinue.inference.kernel.edge_range import EdgeRange, Work
+from retinue.inference.kernel.edge_range import EdgeRange, Workspace
 from retinue.inference.kernel.native import (
     bump,
     f32,
@@ -20,16 +20,16 @@ from retinue.inference.kernel.native import (
     put,
     repeat_while,
     u32,
-    unsupported,
     write,
 )
+from retinue.inference.kernel.xla import unsupported
 from retinue.models.core.conditional import Conditional, Prior
 from retinue.models.core.counts import Counts
 
 
-def resample(conditional: Conditional, stretch: EdgeRange, work: Work) -> Work:
+def resample(conditional: Conditional, edges: EdgeRange, work: Workspace) -> Workspace:
     """Draw a new label for each edge of a stretch in turn."""
-    shape = stretch.shape
+    shape = edges.shape
     num_labels = shape.num_topics + shape.has_path
 
     def unpadded(given: Prior) -> Prior:
@@ -38,24 +38,24 @@ def resample(conditional: Conditional, stretch: EdgeRange, work: Work) -> Work:
 
         return given._replace(topic=cut(dict(given.topic)), reader=cut(dict(given.reader)))
 
-    def visit(edge: Array, work: Work) -> Work:
-        address, amount = get(stretch.layout.address, edge), stretch.amount(edge)
-        old, end = stretch.locate(edge, work)
-        held = lists.List(work.words, address, end)
+    def visit(edge: Array, work: Workspace) -> Workspace:
+        address, amount = get(edges.layout.address, edge), edges.amount(edge)
+        old, end = edges.locate(edge, work)
+        n_kw = lists.List(work.n_kw_store, address, end)
 
         def unpack(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            place, row, here = state
-            ((label, count),) = lists.entries(work.words, place, 1)
-            return place + 2, put(row, label, count), jnp.where(label == old, place, here)
+            place, row, old_place = state
+            ((label, count),) = lists.entries(work.n_kw_store, place, 1)
+            return place + 2, put(row, label, count), jnp.where(label == old, place, old_place)
 
         start = address + 2, jnp.zeros(shape.width, i32), address
-        _, row, here = repeat_while(lambda state: state[0] < end, unpack, start)
+        _, row, old_place = repeat_while(lambda state: state[0] < end, unpack, start)
 
         @native
         def weigh() -> Array:
             own = jnp.where(lax.iota(u32, num_labels) == old, amount, 0)
-            counts = (jnp.maximum(n[:num_labels] - own, 0) for n in (work.mine, row, work.totals))
-            weights = conditional(Counts(*map(stretch.real, counts)), unpadded(stretch.given(edge)))
+            counts = (jnp.maximum(n[:num_labels] - own, 0) for n in (work.n_rk, row, work.n_k))
+            weights = conditional(Counts(*map(edges.real, counts)), unpadded(edges.given(edge)))
             return jnp.broadcast_to(weights, num_labels).astype(f32)
 
         if found := unsupported(weigh):
@@ -69,26 +69,26 @@ def resample(conditional: Conditional, stretch: EdgeRange, work: Work) -> Work:
         others = Binned.of(
             native(lambda: jnp.where(lax.iota(u32, shape.width) == old, 0, padded))(), shape
         )
-        beyond = stretch.uniform(edge) * (stay + others.mass) - stay
+        beyond = edges.uniform(edge) * (stay + others.mass) - stay
 
         def leave() -> tuple[Array, Array, Array, Array]:
             new = others.locate(beyond)
             new = jnp.where(new < num_labels, new, old)  # only rounding leads past the labels
-            return new, held.find(new), amount, get(weights, new) / stay
+            return new, n_kw.find(new), amount, get(weights, new) / stay
 
-        new, there, moved, gain = lax.cond(
-            beyond < 0, lambda: (old, here, i32(0), f32(1)), native(leave)
+        new, new_place, moved, joint_ratio = lax.cond(
+            beyond < 0, lambda: (old, old_place, i32(0), f32(1)), native(leave)
         )
 
         def shift(counts: Array) -> Array:
             return bump(native(lambda: bump(counts, new, moved))(), old, -moved)
 
-        return Work(
+        return Workspace(
             put(work.labels, edge, new),
-            held.transfer(here, there, new, moved),
-            shift(work.totals),
-            shift(work.mine),
-            work.gain.times(gain),
+            n_kw.transfer(old_place, new_place, new, moved),
+            shift(work.n_k),
+            shift(work.n_rk),
+            work.joint_ratio.times(joint_ratio),
         )
 
-    return for_each(stretch.first, stretch.end, visit, work)
+    return for_each(edges.first, edges.end, visit, work)

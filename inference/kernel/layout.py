@@ -14,30 +14,34 @@ from retinue.inference.kernel.native import i32, padded, round_up, u32
 from retinue.models.core.counts import Data
 
 
-class Store(NamedTuple):
+class StoreIndex(NamedTuple):
     """The lists and the rows, which share one array of words."""
 
-    shelves: lists.ListIndex
-    rack: rows.RowIndex | None
+    list_index: lists.ListIndex
+    row_index: rows.RowIndex | None
 
-    def fill(self, words: Array, labels: Array, layout: Layout, width: int) -> Array:
+    def fill(self, n_kw_store: Array, labels: Array, layout: Layout, width: int) -> Array:
         """Overwrite ``words`` with the counts of a labelling."""
-        words = lists.fill(words, self.shelves, labels, layout.amounts, width)
-        return words if self.rack is None else rows.fill(words, self.rack, labels, layout)
+        n_kw_store = lists.fill(n_kw_store, self.list_index, labels, layout.amounts, width)
+        return (
+            n_kw_store
+            if self.row_index is None
+            else rows.fill(n_kw_store, self.row_index, labels, layout)
+        )
 
 
-def plan(data: Data, place: Vector, in_row: Vector, width: int) -> tuple[Layout, Store, int]:
+def plan(data: Data, place: Vector, in_row: Vector, width: int) -> tuple[Layout, StoreIndex, int]:
     """Return the edges at their places, where the writers' counts go, and the words they take."""
-    shelves, address, end = lists.plan(data, place, in_row)
-    rack = None
+    list_index, address, end = lists.plan(data, place, in_row)
+    row_index = None
     if in_row.any():
-        rack, address[in_row], end = rows.plan(data, place, in_row, end, width)
+        row_index, address[in_row], end = rows.plan(data, place, in_row, end, width)
     amounts = unit = None
     if data.weight is not None:
         amounts, unit = padded(data.weight / data.unit, i32, place=place), np.float32(data.unit)
     addresses = padded(address[data.writer], u32, BLOCK, place)
     layout = Layout(padded(starts(data.follows), u32), addresses, amounts, unit)  # type: ignore[arg-type]
-    return layout, Store(shelves, rack), round_up(end)
+    return layout, StoreIndex(list_index, row_index), round_up(end)
 
 
 def places(data: Data) -> Vector:

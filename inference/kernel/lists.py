@@ -71,51 +71,53 @@ def plan(data: Data, place: Vector, in_row: Vector) -> tuple[ListIndex, Vector, 
     own[long], own[~long] = long_starts[:-1], np.arange(long_starts[-1], end, 2 * CHUNK)
     address = np.zeros(data.num_writers, np.uint32)
     address[listed] = own
-    shelves = ListIndex(
+    list_index = ListIndex(
         padded(own, u32),
         padded(starts(degree), u32),
         padded(place[data.by_writer[np.repeat(listed, data.followers)]], u32),
         np.uint32(len(degree)),  # type: ignore[arg-type]
     )
-    return shelves, address, round_up(end + 2 * CHUNK)
+    return list_index, address, round_up(end + 2 * CHUNK)
 
 
 def fill(
-    words: Array, shelves: ListIndex, labels: Array, amounts: Array | None, width: int
+    store: Array, list_index: ListIndex, labels: Array, amounts: Array | None, width: int
 ) -> Array:
     """Overwrite ``words`` with the lists of a labelling whose labels are below ``width``."""
 
     def fill_list(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        address = get(shelves.address, index)
+        address = get(list_index.address, index)
 
         def add(position: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            words, last_place, end = state
-            edge = get(shelves.edges, position)
+            store, last_place, end = state
+            edge = get(list_index.edges, position)
             label = get(labels, edge).astype(u32)
             (place,) = peek((last_place, label))
             new = (place <= address) | (place >= end)  # it was last seen in another list
             place = jnp.where(new, end, place)
-            words = bump(
-                put(words, place, label), place + 1, 1 if amounts is None else get(amounts, edge)
+            store = bump(
+                put(store, place, label), place + 1, 1 if amounts is None else get(amounts, edge)
             )
-            return words, put(last_place, label, place), end + 2 * new.astype(u32)
+            return store, put(last_place, label, place), end + 2 * new.astype(u32)
 
-        span = get(shelves.first_edge, index), get(shelves.first_edge, index + 1)
-        words, last_place, end = for_each(*span, add, (*state, address + 2))
-        return put(words, address, end - address - 2), last_place
+        span = get(list_index.first_edge, index), get(list_index.first_edge, index + 1)
+        store, last_place, end = for_each(*span, add, (*state, address + 2))
+        return put(store, address, end - address - 2), last_place
 
-    blank = jnp.where(lax.iota(u32, len(words)) % 2 == 0, u32(NO_LABEL), u32(0))
-    return for_each(0, shelves.num_lists, fill_list, (put(blank, 0, 0), jnp.zeros(width, u32)))[0]
+    blank = jnp.where(lax.iota(u32, len(store)) % 2 == 0, u32(NO_LABEL), u32(0))
+    return for_each(0, list_index.num_lists, fill_list, (put(blank, 0, 0), jnp.zeros(width, u32)))[
+        0
+    ]
 
 
-def end_of(words: Array, address: Array) -> Array:
+def end_of(store: Array, address: Array) -> Array:
     """Return the place just past a list's last entry."""
-    return address + 2 + get(words, address)
+    return address + 2 + get(store, address)
 
 
-def entries(words: Array, place: Array, number: int) -> list[tuple[Array, Array]]:
+def entries(store: Array, place: Array, number: int) -> list[tuple[Array, Array]]:
     """Return some (label, count) pairs from ``place`` on."""
-    run = read(words, place, 2 * number)
+    run = read(store, place, 2 * number)
     return [(run[2 * i], run[2 * i + 1].astype(i32)) for i in range(number)]
 
 
@@ -125,7 +127,7 @@ class List(NamedTuple):
     A label's *listed part* is its entry in ``weights`` times the ``excess`` of its count.
     """
 
-    words: Array
+    store: Array
     address: Array
     end: Array
 
@@ -135,14 +137,14 @@ class List(NamedTuple):
         The weight of ``path`` must be 0.
         """
 
-        def scan(place: Array, number: int, here: Array, on_path: Array) -> tuple[Array, ...]:
+        def scan(place: Array, number: int, old_place: Array, on_path: Array) -> tuple[Array, ...]:
             terms = []
-            for index, (label, count) in enumerate(entries(self.words, place, number)):
+            for index, (label, count) in enumerate(entries(self.store, place, number)):
                 # The old label is masked, not subtracted later, as its term can dwarf the rest.
                 terms.append(look_up(weights, jnp.where(label == old, path, label)) * excess(count))
-                here = jnp.where(label == old, place + 2 * index, here)
+                old_place = jnp.where(label == old, place + 2 * index, old_place)
                 on_path = jnp.where(label == path, count, on_path)
-            return total(terms), here, on_path
+            return total(terms), old_place, on_path
 
         def scan_on(state: tuple[Array, ...]) -> tuple[Array, ...]:
             place, listed, *found = state
@@ -162,43 +164,47 @@ class List(NamedTuple):
         """
 
         def chunk(place: Array) -> list[Array]:
-            pairs = entries(self.words, place, CHUNK)
+            pairs = entries(self.store, place, CHUNK)
             return [look_up(weights, label) * excess(count) for label, count in pairs]
 
-        there = jnp.minimum(search(chunk, self.address + 2, self.end, 2, target)[0], self.end - 2)
-        return get(self.words, there), there
+        new_place = jnp.minimum(
+            search(chunk, self.address + 2, self.end, 2, target)[0], self.end - 2
+        )
+        return get(self.store, new_place), new_place
 
     def find(self, label: Array) -> Array:
         """Return the place of ``label``, or ``end`` if it is not there."""
         return lax.while_loop(
-            lambda place: (place < self.end) & (get(self.words, place) != label),
+            lambda place: (place < self.end) & (get(self.store, place) != label),
             lambda place: place + 2,
             self.address + 2,
         )
 
     def count_at(self, place: Array) -> Array:
         """Return the count at a place that `find` gave."""
-        return jnp.where(place < self.end, get(self.words, place + 1), 0).astype(i32)
+        return jnp.where(place < self.end, get(self.store, place + 1), 0).astype(i32)
 
-    def transfer(self, here: Array, there: Array, label: Array, amount: Array) -> Array:
+    def transfer(self, old_place: Array, new_place: Array, label: Array, amount: Array) -> Array:
         """Return all the words, with ``amount`` moved from ``here`` to ``label`` at ``there``."""
-        words, address, end = self
+        store, address, end = self
 
-        def close_gap(words: Array) -> Array:
-            last_label, last_count = peek((words, end - 2), (words, end - 1))
-            words = put(put(words, here, last_label), here + 1, last_count)
-            return put(put(words, end - 2, NO_LABEL), end - 1, 0)
+        def close_gap(store: Array) -> Array:
+            last_label, last_count = peek((store, end - 2), (store, end - 1))
+            store = put(put(store, old_place, last_label), old_place + 1, last_count)
+            return put(put(store, end - 2, NO_LABEL), end - 1, 0)
 
-        def move(words: Array) -> Array:
-            left, present = peek((words, here + 1), (words, there + 1))
-            new, left = there == end, left - amount.astype(u32)
+        def move(store: Array) -> Array:
+            left, present = peek((store, old_place + 1), (store, new_place + 1))
+            new, left = new_place == end, left - amount.astype(u32)
             emptied = left == 0
-            place = jnp.where(new & emptied, here, there)
-            words = put(put(words, here + 1, left), place, label)
-            words = put(words, place + 1, jnp.where(new, 0, present) + amount.astype(u32))
-            words = lax.cond(emptied & ~new, close_gap, lambda words: words, words)
+            place = jnp.where(new & emptied, old_place, new_place)
+            store = put(put(store, old_place + 1, left), place, label)
+            store = put(store, place + 1, jnp.where(new, 0, present) + amount.astype(u32))
+            store = lax.cond(emptied & ~new, close_gap, lambda store: store, store)
             return put(
-                words, address, end - address - 2 + 2 * new.astype(u32) - 2 * emptied.astype(u32)
+                store, address, end - address - 2 + 2 * new.astype(u32) - 2 * emptied.astype(u32)
             )
 
-        return lax.cond((address > 0) & (here != there), native(move), lambda words: words, words)
+        return lax.cond(
+            (address > 0) & (old_place != new_place), native(move), lambda store: store, store
+        )

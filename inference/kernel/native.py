@@ -1,8 +1,7 @@
 """Building blocks for loops that XLA compiles to one native function on a CPU.
 
-By default XLA dispatches each operation of a loop body apart, which is some forty times slower.
-The tag in `native` is an XLA internal; results are the same without it. Four rules keep code that
-uses these blocks fast, and the tests check the compiled program for breaches:
+`retinue.inference.kernel.xla` explains what a native call is. Four rules keep code that uses these
+blocks fast, and the tests check the compiled program for breaches:
 
 1. Inside a native call, index with `get`, `put`, `read` and `write`, and with unsigned integers.
    A scatter, a sort, a matrix product or a large reduction breaks the call up.
@@ -15,48 +14,20 @@ uses these blocks fast, and the tests check the compiled program for breaches:
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
-from retinue.machine.forks import require_unforked
+from retinue.inference.kernel.xla import loop_body
+from retinue.inference.kernel.xla import native as native
 
-P = ParamSpec("P")
 T = TypeVar("T")
 Index = Array | int
 u32, i32, f32 = jnp.uint32, jnp.int32, jnp.float32
-
-# Older XLA needs no tag on a loop's body, and runs a fifth slower with one.
-_TAG_BODIES = jax.__version_info__ >= (0, 11)
-
-
-def native(function: Callable[P, T]) -> Callable[P, T]:
-    """Have XLA emit each call of ``function`` whole, loops included."""
-
-    def tagged(*args: P.args, **kwargs: P.kwargs) -> Any:
-        result = jax.jit(function)(*args, **kwargs)
-        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")  # type: ignore[no-untyped-call]
-
-    return tagged
-
-
-def unsupported(function: Callable[[], Any]) -> set[str]:
-    """Return the operations in ``function`` that older XLA fails on inside a native call."""
-    if _TAG_BODIES:  # newer XLA declines the tag instead, and runs them slowly
-        return set()
-    return set(re.findall(r"= (scatter|sort|top_k)\b", str(jax.make_jaxpr(function)())))
-
-
-def on_cpu(tree: Any) -> Any:
-    """Place arrays on the CPU: a sequential kernel would crawl on a GPU, JAX's first choice."""
-    require_unforked("JAX")
-    return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
 
 
 def padded(array: Any, dtype: Any, spare: int = 0, place: Any = None) -> Any:
@@ -120,7 +91,7 @@ def peek(*places: tuple[Array, Index]) -> list[Array]:
 
 def repeat_while(test: Callable[[T], Any], body: Callable[[T], T], state: T) -> T:
     """`lax.while_loop` that stays inside a native call."""
-    return lax.while_loop(test, native(body) if _TAG_BODIES else body, state)
+    return lax.while_loop(test, loop_body(body), state)
 
 
 def for_each(first: Index, end: Index, body: Callable[[Array, T], T], state: T) -> T:

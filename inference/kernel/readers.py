@@ -9,12 +9,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from retinue.inference.kernel import sparse
-from retinue.inference.kernel.edge_range import EdgeRange, Work
+from retinue.inference.kernel.edge_range import EdgeRange, Workspace
 from retinue.inference.kernel.native import bump, for_each, get, i32, native, put, u32
 from retinue.models.core.conditional import Factors
 from retinue.models.core.counts import Data
 
-_Held = tuple[Array, tuple[Array, ...]]
+_CountsAndWeights = tuple[Array, tuple[Array, ...]]
 
 
 def carrying_pays(data: Data) -> bool:
@@ -25,22 +25,22 @@ def carrying_pays(data: Data) -> bool:
 class Fresh(NamedTuple):
     """Count from zero, and leave the weights to be worked out. This costs K for each reader."""
 
-    def begin(self, edges: EdgeRange, work: Work) -> Work:
+    def begin(self, edges: EdgeRange, work: Workspace) -> Workspace:
         """Return the work as it stands between readers."""
         return work
 
-    def enter(self, edges: EdgeRange, work: Work) -> Work:
+    def enter(self, edges: EdgeRange, work: Workspace) -> Workspace:
         """Count all of a reader's ``edges``."""
 
-        def add(edge: Array, mine: Array) -> Array:
-            return bump(mine, get(work.labels, edge).astype(u32), edges.amount(edge))
+        def add(edge: Array, n_rk: Array) -> Array:
+            return bump(n_rk, get(work.labels, edge).astype(u32), edges.amount(edge))
 
         zeros = jnp.zeros(edges.shape.width, i32)
-        return work._replace(mine=for_each(edges.first, edges.end, add, zeros))
+        return work._replace(n_rk=for_each(edges.first, edges.end, add, zeros))
 
-    def leave(self, edges: EdgeRange, work: Work) -> Work:
+    def leave(self, edges: EdgeRange, work: Workspace) -> Workspace:
         """Forget the reader's counts at the labels of some ``edges``."""
-        return work._replace(mine=None)  # type: ignore[arg-type]
+        return work._replace(n_rk=None)  # type: ignore[arg-type]
 
 
 class Carried(NamedTuple):
@@ -51,26 +51,26 @@ class Carried(NamedTuple):
 
     factors: Factors
 
-    def begin(self, edges: EdgeRange, work: Work) -> Work:
-        mine = jnp.zeros(edges.shape.width, i32)
+    def begin(self, edges: EdgeRange, work: Workspace) -> Workspace:
+        n_rk = jnp.zeros(edges.shape.width, i32)
         weigh = native(lambda *counts: sparse.cached(self.factors, edges, None, *counts))
-        return work._replace(mine=mine, weights=weigh(mine, work.totals))
+        return work._replace(n_rk=n_rk, weights=weigh(n_rk, work.n_k))
 
-    def enter(self, edges: EdgeRange, work: Work) -> Work:
+    def enter(self, edges: EdgeRange, work: Workspace) -> Workspace:
         return self._changed(edges, work, lambda edge, count: count + edges.amount(edge))
 
-    def leave(self, edges: EdgeRange, work: Work) -> Work:
+    def leave(self, edges: EdgeRange, work: Workspace) -> Workspace:
         return self._changed(edges, work, lambda edge, count: i32(0))
 
     def _changed(
-        self, edges: EdgeRange, work: Work, change: Callable[[Array, Array], Array]
-    ) -> Work:
-        def one(edge: Array, held: _Held) -> _Held:
-            (mine, weights), label = held, get(work.labels, edge).astype(u32)
-            count = native(lambda: change(edge, get(mine, label)))()
-            values = sparse.cached(self.factors, edges, label, count, get(work.totals, label))
+        self, edges: EdgeRange, work: Workspace, change: Callable[[Array, Array], Array]
+    ) -> Workspace:
+        def one(edge: Array, state: _CountsAndWeights) -> _CountsAndWeights:
+            (n_rk, weights), label = state, get(work.labels, edge).astype(u32)
+            count = native(lambda: change(edge, get(n_rk, label)))()
+            values = sparse.cached(self.factors, edges, label, count, get(work.n_k, label))
             weights = tuple(put(w, label, value) for w, value in zip(weights, values, strict=True))
-            return put(mine, label, count), weights
+            return put(n_rk, label, count), weights
 
-        mine, weights = for_each(edges.first, edges.end, one, (work.mine, work.weights))
-        return work._replace(mine=mine, weights=weights)
+        n_rk, weights = for_each(edges.first, edges.end, one, (work.n_rk, work.weights))
+        return work._replace(n_rk=n_rk, weights=weights)

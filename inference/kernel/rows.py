@@ -72,26 +72,26 @@ def plan(
     """Return the rack, the address of each row, and where the last one ends."""
     edges = np.sort(place[in_row[data.writer]])
     bounds = start + width * np.arange(in_row.sum() + 1)
-    rack = RowIndex(np.uint32(start), padded(edges, u32), np.uint32(len(edges)))  # type: ignore[arg-type]
-    return rack, bounds[:-1] - 1, bounds[-1]
+    row_index = RowIndex(np.uint32(start), padded(edges, u32), np.uint32(len(edges)))  # type: ignore[arg-type]
+    return row_index, bounds[:-1] - 1, bounds[-1]
 
 
-def fill(words: Array, rack: RowIndex, labels: Array, layout: Layout) -> Array:
+def fill(store: Array, row_index: RowIndex, labels: Array, layout: Layout) -> Array:
     """Overwrite the rows in ``words`` with those of a labelling."""
 
-    def add(index: Array, words: Array) -> Array:
-        edge = get(rack.edges, index)
+    def add(index: Array, store: Array) -> Array:
+        edge = get(row_index.edges, index)
         amount = 1 if layout.amounts is None else get(layout.amounts, edge)
-        return bump(words, get(layout.address, edge) + get(labels, edge) + 1, amount)
+        return bump(store, get(layout.address, edge) + get(labels, edge) + 1, amount)
 
-    blank = jnp.where(lax.iota(u32, len(words)) < rack.start, words, 0)
-    return for_each(0, rack.num_edges, add, blank)
+    blank = jnp.where(lax.iota(u32, len(store)) < row_index.start, store, 0)
+    return for_each(0, row_index.num_edges, add, blank)
 
 
 class Row(NamedTuple):
     """One writer's row. It answers as a `retinue.inference.kernel.lists.List` does."""
 
-    words: Array
+    store: Array
     address: Array
     shape: Shape
 
@@ -117,13 +117,15 @@ class Row(NamedTuple):
         return self.address + label
 
     def count_at(self, place: Array) -> Array:
-        return get(self.words, place + 1).astype(i32)
+        return get(self.store, place + 1).astype(i32)
 
-    def transfer(self, here: Array, there: Array, label: Array, amount: Array) -> Array:
-        return bump(native(lambda: bump(self.words, there + 1, amount))(), here + 1, -amount)
+    def transfer(self, old_place: Array, new_place: Array, label: Array, amount: Array) -> Array:
+        return bump(
+            native(lambda: bump(self.store, new_place + 1, amount))(), old_place + 1, -amount
+        )
 
     def _runs(self, weights: Array, label: Array, size: int) -> tuple[Array, Array]:
-        return read(weights, label, size), read(self.words, self.find(label) + 1, size)
+        return read(weights, label, size), read(self.store, self.find(label) + 1, size)
 
     def _sums(self, weights: Array, excess: Excess, old: Array) -> Array:
         """Return each bin's sum of the listed parts of all labels but ``old``."""

@@ -22,7 +22,7 @@ from jax import Array, lax
 
 from retinue.inference.kernel import lists, rows
 from retinue.inference.kernel.bins import Binned
-from retinue.inference.kernel.edge_range import EdgeRange, Product, Work
+from retinue.inference.kernel.edge_range import EdgeRange, Product, Workspace
 from retinue.inference.kernel.native import f32, get, native, peek, put, repeat_while, u32
 from retinue.models.core.conditional import Factors, Prior
 from retinue.models.core.counts import Counts
@@ -37,66 +37,70 @@ class PendingMove(NamedTuple):
     beyond: Array  # how far past the old label's weight the number fell
     stay: Array  # the old label's weight
     listed: Array  # the sum of the other topics' listed parts
-    here: Array  # the place of the old label in the writer's list
+    old_place: Array  # the place of the old label in the writer's list
     path: Array | None  # the path's weight, unless the edge is on it
 
 
-def resample(factors: Factors, stretch: EdgeRange, work: Work) -> Work:
+def resample(factors: Factors, edges: EdgeRange, work: Workspace) -> Workspace:
     """Draw a new label for each edge of a stretch in turn."""
-    after, caches = resample_cached(factors, stretch, work)
+    after, caches = resample_cached(factors, edges, work)
     return after._replace(weights=tuple(c.weights for c in caches)) if work.weights else after
 
 
-def resample_cached(factors: Factors, stretch: EdgeRange, work: Work) -> tuple[Work, Caches]:
+def resample_cached(
+    factors: Factors, edges: EdgeRange, work: Workspace
+) -> tuple[Workspace, Caches]:
     """As `resample`, also returning the running sums, which `fresh_caches` should reproduce."""
 
-    def run(part: EdgeRange, work: Work, caches: Caches) -> tuple[Work, Caches]:
-        def turn(state: tuple[PendingMove, Work, Caches]) -> tuple[PendingMove, Work, Caches]:
+    def run(part: EdgeRange, work: Workspace, caches: Caches) -> tuple[Workspace, Caches]:
+        def move_and_seek(
+            state: tuple[PendingMove, Workspace, Caches],
+        ) -> tuple[PendingMove, Workspace, Caches]:
             work, caches = move(factors, part, *state)
             return seek(factors, part, state[0].edge + 1, work, caches), work, caches
 
         state = seek(factors, part, part.first, work, caches), work, caches
-        return repeat_while(lambda state: ~(state[0].beyond < 0), turn, state)[1:]
+        return repeat_while(lambda state: ~(state[0].beyond < 0), move_and_seek, state)[1:]
 
-    caches, work = fresh_caches(factors, stretch, work), work._replace(weights=())
-    if not stretch.shape.has_rows:
-        return run(stretch, work, caches)
+    caches, work = fresh_caches(factors, edges, work), work._replace(weights=())
+    if not edges.shape.has_rows:
+        return run(edges, work, caches)
     split = lax.while_loop(  # a reader's edges to celebrities come last
-        lambda edge: (edge > stretch.first) & rows.is_row(get(stretch.layout.address, edge - 1)),
+        lambda edge: (edge > edges.first) & rows.is_row(get(edges.layout.address, edge - 1)),
         lambda edge: edge - 1,
-        stretch.end,
+        edges.end,
     )
-    work, caches = run(replace(stretch, end=split), work, caches)
-    return run(replace(stretch, first=split, in_rows=True), work, caches)
+    work, caches = run(replace(edges, end=split), work, caches)
+    return run(replace(edges, first=split, in_rows=True), work, caches)
 
 
-def fresh_caches(factors: Factors, stretch: EdgeRange, work: Work) -> Caches:
+def fresh_caches(factors: Factors, edges: EdgeRange, work: Workspace) -> Caches:
     """Work out the caches from the counts."""
-    values = work.weights or native(partial(cached, factors, stretch, None))(work.mine, work.totals)
-    return tuple(Binned.of(weights, stretch.shape) for weights in values)
+    values = work.weights or native(partial(cached, factors, edges, None))(work.n_rk, work.n_k)
+    return tuple(Binned.of(weights, edges.shape) for weights in values)
 
 
 def seek(
-    factors: Factors, stretch: EdgeRange, first: Array, work: Work, caches: Caches
+    factors: Factors, edges: EdgeRange, first: Array, work: Workspace, caches: Caches
 ) -> PendingMove:
     """Return the first edge from ``first`` on that leaves its label, or else the last edge."""
-    path = u32(stretch.shape.num_topics)
+    path = u32(edges.shape.num_topics)
 
     def look(previous: PendingMove) -> PendingMove:
         edge = previous.edge + 1
-        address, amount = get(stretch.layout.address, edge), stretch.amount(edge)
+        address, amount = get(edges.layout.address, edge), edges.amount(edge)
         old = get(work.labels, edge).astype(u32)
-        given = stretch.given(edge, old)
-        held = _held(stretch, work, address, lists.end_of(work.words, address))
-        excess = partial(_excess, factors, stretch, given)
-        listed, here, on_path = held.survey(caches[0].weights, excess, old, path)
+        given = edges.given(edge, old)
+        n_kw = _writer_counts(edges, work, address, lists.end_of(work.n_kw_store, address))
+        excess = partial(_excess, factors, edges, given)
+        listed, old_place, on_path = n_kw.survey(caches[0].weights, excess, old, path)
 
-        def others(label: Array, in_list: Array, own: Array) -> Counts:
-            mine, everyone = get(work.mine, label) - own, get(work.totals, label) - own
-            return Counts(*map(stretch.real, (mine, jnp.maximum(in_list - own, 0), everyone)))
+        def others(label: Array, count: Array, own: Array) -> Counts:
+            n_rk, n_k = get(work.n_rk, label) - own, get(work.n_k, label) - own
+            return Counts(*map(edges.real, (n_rk, jnp.maximum(count - own, 0), n_k)))
 
-        in_list = get(work.words, here + 1).astype(jnp.int32)
-        stay = factors.topics(others(old, in_list, amount), given)
+        count = get(work.n_kw_store, old_place + 1).astype(jnp.int32)
+        stay = factors.topics(others(old, count, amount), given)
         leave = listed
         for cache, scale in zip(caches, _scales(factors, given), strict=True):
             leave += scale * jnp.maximum(cache.mass - get(cache.weights, old), 0)
@@ -110,33 +114,33 @@ def seek(
                 jnp.where(old == path, 0, weight),
             )
             leave += path_weight
-        beyond = stretch.uniform(edge) * (stay + leave) - stay
+        beyond = edges.uniform(edge) * (stay + leave) - stay
         if factors.moves is not None:
             beyond = jnp.where(factors.moves(given), beyond, -1)
-        return PendingMove(edge, beyond, stay, listed, here, path_weight)
+        return PendingMove(edge, beyond, stay, listed, old_place, path_weight)
 
     before = PendingMove(
         first - 1, f32(-1), f32(0), f32(0), u32(0), f32(0) if factors.path else None
     )
-    return repeat_while(lambda m: (m.beyond < 0) & (m.edge + 1 < stretch.end), look, before)
+    return repeat_while(lambda m: (m.beyond < 0) & (m.edge + 1 < edges.end), look, before)
 
 
 def move(
-    factors: Factors, stretch: EdgeRange, mover: PendingMove, work: Work, caches: Caches
-) -> tuple[Work, Caches]:
+    factors: Factors, edges: EdgeRange, pending: PendingMove, work: Workspace, caches: Caches
+) -> tuple[Workspace, Caches]:
     """Find the new label of an edge that leaves its old one, and update the counts."""
-    edge, num_topics = mover.edge, stretch.shape.num_topics
-    address, given = get(stretch.layout.address, edge), stretch.given(edge)
-    old, end = stretch.locate(edge, work)
-    held = _held(stretch, work, address, end)
+    edge, num_topics = pending.edge, edges.shape.num_topics
+    address, given = get(edges.layout.address, edge), edges.given(edge)
+    old, end = edges.locate(edge, work)
+    n_kw = _writer_counts(edges, work, address, end)
     caches = native(lambda caches: tuple(cache.set(old, 0.0) for cache in caches))(caches)
-    target = mover.beyond if mover.path is None else mover.beyond - mover.path
+    target = pending.beyond if pending.path is None else pending.beyond - pending.path
 
     def from_list() -> tuple[Array, Array]:
-        return held.pick(caches[0].weights, partial(_excess, factors, stretch, given), old, target)
+        return n_kw.pick(caches[0].weights, partial(_excess, factors, edges, given), old, target)
 
     def from_elsewhere() -> tuple[Array, Array]:
-        rest, scales = target - mover.listed, _scales(factors, given)
+        rest, scales = target - pending.listed, _scales(factors, given)
         smoothing = scales[0] * caches[0].mass
 
         def from_cache(index: int, rest: Array) -> Array:
@@ -153,56 +157,62 @@ def move(
             )
 
         new = (
-            topic() if mover.path is None else lax.cond(target < 0, lambda: u32(num_topics), topic)
+            topic()
+            if pending.path is None
+            else lax.cond(target < 0, lambda: u32(num_topics), topic)
         )
-        return new, held.find(new)
+        return new, n_kw.find(new)
 
-    new, there = lax.cond(
-        (target >= 0) & (target < mover.listed), native(from_list), native(from_elsewhere)
+    new, new_place = lax.cond(
+        (target >= 0) & (target < pending.listed), native(from_list), native(from_elsewhere)
     )
 
     @native
     def weigh() -> tuple[Product, Array]:
-        in_list = held.count_at(there)
-        counts = Counts(*map(stretch.real, (get(work.mine, new), in_list, get(work.totals, new))))
-        weight = factors.topics(counts, stretch.given(edge, new))
-        if mover.path is not None:
-            weight = jnp.where(new == num_topics, mover.path, weight)
-        gain = work.gain.times(jnp.where(new == old, 1, weight / mover.stay))
-        return gain, jnp.where(new == old, 0, stretch.amount(edge))
+        count = n_kw.count_at(new_place)
+        counts = Counts(*map(edges.real, (get(work.n_rk, new), count, get(work.n_k, new))))
+        weight = factors.topics(counts, edges.given(edge, new))
+        if pending.path is not None:
+            weight = jnp.where(new == num_topics, pending.path, weight)
+        joint_ratio = work.joint_ratio.times(jnp.where(new == old, 1, weight / pending.stay))
+        return joint_ratio, jnp.where(new == old, 0, edges.amount(edge))
 
-    def shift(work: Work, caches: Caches, label: Array, amount: Array) -> tuple[Work, Caches]:
-        mine, totals = (n + amount for n in peek((work.mine, label), (work.totals, label)))
-        values = cached(factors, stretch, label, mine, totals)
-        work = work._replace(
-            mine=put(work.mine, label, mine), totals=put(work.totals, label, totals)
-        )
+    def shift(
+        work: Workspace, caches: Caches, label: Array, amount: Array
+    ) -> tuple[Workspace, Caches]:
+        n_rk, n_k = (n + amount for n in peek((work.n_rk, label), (work.n_k, label)))
+        values = cached(factors, edges, label, n_rk, n_k)
+        work = work._replace(n_rk=put(work.n_rk, label, n_rk), n_k=put(work.n_k, label, n_k))
         return work, tuple(c.set(label, value) for c, value in zip(caches, values, strict=True))
 
-    gain, amount = weigh()
-    words = held.transfer(mover.here, there, new, amount)
-    work = work._replace(labels=put(work.labels, edge, new), words=words, gain=gain)
+    joint_ratio, amount = weigh()
+    n_kw_store = n_kw.transfer(pending.old_place, new_place, new, amount)
+    work = work._replace(
+        labels=put(work.labels, edge, new), n_kw_store=n_kw_store, joint_ratio=joint_ratio
+    )
     return shift(*native(shift)(work, caches, new, amount), old, -amount)
 
 
-def _held(stretch: EdgeRange, work: Work, address: Array, end: Array) -> lists.List | rows.Row:
+def _writer_counts(
+    edges: EdgeRange, work: Workspace, address: Array, end: Array
+) -> lists.List | rows.Row:
     """Return the counts of the writer at ``address``."""
-    if stretch.in_rows:
-        return rows.Row(work.words, address, stretch.shape)
-    return lists.List(work.words, address, end)
+    if edges.in_rows:
+        return rows.Row(work.n_kw_store, address, edges.shape)
+    return lists.List(work.n_kw_store, address, end)
 
 
 def cached(
-    factors: Factors, stretch: EdgeRange, label: Array | None, mine: Array, totals: Array
+    factors: Factors, edges: EdgeRange, label: Array | None, n_rk: Array, n_k: Array
 ) -> tuple[Array, ...]:
     """Return each cache's weight for a label, or for all if that is None."""
-    given = stretch.given(label=label)
-    reader = factors.reader(stretch.real(mine), given)
-    values = [reader * factors.topic(stretch.real(totals), given)]
+    given = edges.given(label=label)
+    reader = factors.reader(edges.real(n_rk), given)
+    values = [reader * factors.topic(edges.real(n_k), given)]
     if factors.background is not None:
         values.append(reader)
-    label = lax.iota(u32, stretch.shape.width) if label is None else label
-    return tuple(jnp.where(label < stretch.shape.num_topics, value, 0) for value in values)
+    label = lax.iota(u32, edges.shape.width) if label is None else label
+    return tuple(jnp.where(label < edges.shape.num_topics, value, 0) for value in values)
 
 
 def _scales(factors: Factors, given: Prior) -> list[Array]:
@@ -211,5 +221,5 @@ def _scales(factors: Factors, given: Prior) -> list[Array]:
     return [smoothing] if factors.background is None else [smoothing, factors.background(given)]
 
 
-def _excess(factors: Factors, stretch: EdgeRange, given: Prior, count: Array) -> Array:
-    return factors.writer(stretch.real(count), given) - factors.writer(f32(0), given)
+def _excess(factors: Factors, edges: EdgeRange, given: Prior, count: Array) -> Array:
+    return factors.writer(edges.real(count), given) - factors.writer(f32(0), given)

@@ -13,17 +13,17 @@ import numpy as np
 from jax import Array, lax
 
 from retinue.arrays import Vector, count
+from retinue.inference.devices import on_cpu
 from retinue.inference.kernel import general, rows, sparse
 from retinue.inference.kernel.compiling import compiled
-from retinue.inference.kernel.edge_range import BLOCK, EdgeRange, Layout, Product, Shape, Work
-from retinue.inference.kernel.layout import Store, celebrities, places, plan
+from retinue.inference.kernel.edge_range import BLOCK, EdgeRange, Layout, Product, Shape, Workspace
+from retinue.inference.kernel.layout import StoreIndex, celebrities, places, plan
 from retinue.inference.kernel.native import (
     f32,
     for_each,
     get,
     i32,
     native,
-    on_cpu,
     padded,
     read,
     repeat_while,
@@ -44,8 +44,8 @@ class State(NamedTuple):
     """A chain's labels and the counts that follow from them. A sweep overwrites its input."""
 
     labels: Array
-    words: Array
-    totals: Array
+    n_kw_store: Array
+    n_k: Array
 
 
 class Kernel:
@@ -82,7 +82,7 @@ class Kernel:
             celebrity, carried = None, False
         in_row = celebrities(data, celebrity)
         self.shape = shape._replace(has_rows=bool(in_row.any()), carried=carried)
-        layout, store, self._num_words = plan(data, self.place, in_row, shape.width)
+        layout, index, self._store_size = plan(data, self.place, in_row, shape.width)
         by_edge = partial(padded, dtype=f32, place=self.place)
         constants = Prior(
             reader={n: padded(self._widened(v, v.ndim > 1), f32) for n, v in prior.reader.items()},
@@ -90,7 +90,7 @@ class Kernel:
             writer={name: by_edge(v.astype(f32)[data.writer]) for name, v in prior.writer.items()},
             edge={name: by_edge(values) for name, values in prior.edge.items()},
         )
-        self._store, self._layout, self._constants = on_cpu((store, layout, constants))
+        self._store_index, self._layout, self._constants = on_cpu((index, layout, constants))
         calls = -(-data.num_edges // _EDGES_PER_CALL)
         self._readers_per_call = round_up(-(-data.num_readers // calls))
         self._sweep = compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
@@ -104,13 +104,13 @@ class Kernel:
         """Count labels that are already at their places, and padded."""
         amounts, edges = self._layout.amounts, slice(self.data.num_edges)
         weight = None if amounts is None else np.asarray(amounts)[edges]
-        totals = count(labels[edges], self.shape.width, weight).astype(np.int32)
-        return self.rebuilt(State(*map(_owned, (labels, np.zeros(self._num_words, u32), totals))))
+        n_k = count(labels[edges], self.shape.width, weight).astype(np.int32)
+        return self.rebuilt(State(*map(_owned, (labels, np.zeros(self._store_size, u32), n_k))))
 
     def rebuilt(self, state: State) -> State:
         """Return the state that counting its labels afresh would give, in the same memory."""
-        words = self._fill(self._store, state.words, state.labels, self._layout)
-        return state._replace(words=words)
+        n_kw_store = self._fill(self._store_index, state.n_kw_store, state.labels, self._layout)
+        return state._replace(n_kw_store=n_kw_store)
 
     def sweep(
         self, key: Vector, state: State, prior: Prior, pause: Callable[[], None] = lambda: None
@@ -129,12 +129,12 @@ class Kernel:
         The new state, and the sum of ln(new label's weight / old label's weight), which for an
         exact conditional is the change in the log joint.
         """
-        gain = 0.0
+        log_joint_change = 0.0
         for arguments in self.arguments(key, prior):
             pause()
-            state, product, _ = self._sweep(state, *arguments)
-            gain += product.log()
-        return state, gain
+            state, joint_ratio, _ = self._sweep(state, *arguments)
+            log_joint_change += joint_ratio.log()
+        return state, log_joint_change
 
     def arguments(self, key: Vector, prior: Prior) -> list[tuple[Any, ...]]:
         """Return what follows the state in each of the compiled calls that make up a sweep."""
@@ -151,7 +151,7 @@ class Kernel:
 
     def totals(self, state: State) -> Vector:
         """Return n_k, with the popularity path's count last."""
-        return np.asarray(state.totals)[: self.data.num_topics + 1] * self.data.unit
+        return np.asarray(state.n_k)[: self.data.num_topics + 1] * self.data.unit
 
     def _widened(self, values: Vector, over_topics: bool = True) -> Vector:
         if not over_topics:
@@ -160,8 +160,8 @@ class Kernel:
 
 
 def sweep(
-    resample: Callable[[EdgeRange, Work], Work],
-    turn: Fresh | Carried,
+    resample: Callable[[EdgeRange, Workspace], Workspace],
+    reader_counts: Fresh | Carried,
     shape: Shape,
     num_readers: int,
     state: State,
@@ -173,7 +173,7 @@ def sweep(
     """Resample the edges of ``num_readers`` readers in order, and return their gain too."""
 
     @native
-    def fetch(block: Array, words: Array, fetched: _Fetched) -> _Fetched:
+    def fetch(block: Array, n_kw_store: Array, fetched: _Fetched) -> _Fetched:
         """Make a block's random numbers, and pull its writers' lists into the cache."""
 
         def draw(half: Array, numbers: Array) -> Array:
@@ -183,7 +183,7 @@ def sweep(
 
         def touch(index: Array, touched: Array) -> Array:
             addresses = read(layout.address, block * BLOCK + index * _LANES, _LANES)
-            return sum((get(words, addresses[lane]) for lane in range(_LANES)), touched)
+            return sum((get(n_kw_store, addresses[lane]) for lane in range(_LANES)), touched)
 
         new = (block != fetched.block).astype(u32)
         numbers = for_each(0, 2 * new, draw, fetched.uniforms)
@@ -197,27 +197,27 @@ def sweep(
         if layout.span is not None:
             due = replace(own, first=get(layout.span[0], reader), end=get(layout.span[1], reader))
 
-        def advance(carry: tuple[Array, Work, _Fetched]) -> tuple[Array, Work, _Fetched]:
+        def advance(carry: tuple[Array, Workspace, _Fetched]) -> tuple[Array, Workspace, _Fetched]:
             start, work, fetched = carry
             block = start // BLOCK
-            fetched = fetch(block, work.words, fetched)
+            fetched = fetch(block, work.n_kw_store, fetched)
             stop = jnp.minimum(due.end, (block + 1) * BLOCK)
-            stretch = replace(due, first=start, end=stop, uniforms=fetched.uniforms)
-            return stop, resample(stretch, work), fetched
+            edges = replace(due, first=start, end=stop, uniforms=fetched.uniforms)
+            return stop, resample(edges, work), fetched
 
-        start = due.first, turn.enter(own, work), fetched
+        start = due.first, reader_counts.enter(own, work), fetched
         _, work, fetched = repeat_while(lambda carry: carry[0] < due.end, advance, start)
         if due is not own:  # a shard counts a copy of the labels, which lacks those just drawn
-            work = turn.leave(due, work)
-        return (turn.leave(own, work), fetched), None
+            work = reader_counts.leave(due, work)
+        return (reader_counts.leave(own, work), fetched), None
 
     nothing = _Fetched(u32(2**32 - 1), jnp.zeros(BLOCK, f32), u32(0))
     no_edges = EdgeRange(u32(0), u32(0), layout, shape, prior, nothing.uniforms)
-    work = turn.begin(no_edges, Work(*state, None, Product(f32(1), i32(0))))  # type: ignore[arg-type]
+    work = reader_counts.begin(no_edges, Workspace(*state, None, Product(f32(1), i32(0))))  # type: ignore[arg-type]
     everyone = first_reader + lax.iota(u32, num_readers)
     (work, fetched), _ = lax.scan(native(visit), (work, nothing), everyone)
     # The loads that warm the cache would be optimised away if their sum were not returned.
-    return State(*work[:3]), work.gain, fetched.touched
+    return State(*work[:3]), work.joint_ratio, fetched.touched
 
 
 class _Fetched(NamedTuple):
@@ -226,22 +226,22 @@ class _Fetched(NamedTuple):
     touched: Array
 
 
-_Carry = tuple[Work, _Fetched]
+_Carry = tuple[Workspace, _Fetched]
 
 
 @cache
 def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> Any:
-    resample: Callable[[EdgeRange, Work], Work] = partial(general.resample, conditional)
-    turn: Fresh | Carried = Fresh()
+    resample: Callable[[EdgeRange, Workspace], Workspace] = partial(general.resample, conditional)
+    reader_counts: Fresh | Carried = Fresh()
     if isinstance(conditional, Factors):
         resample = partial(sparse.resample, conditional)
-        turn = Carried(conditional) if shape.carried else turn
-    return compiled(partial(sweep, resample, turn, shape, num_readers), donate=[0])
+        reader_counts = Carried(conditional) if shape.carried else reader_counts
+    return compiled(partial(sweep, resample, reader_counts, shape, num_readers), donate=[0])
 
 
 @cache
 def _compiled_fill(width: int) -> Any:
-    return compiled(partial(Store.fill, width=width), donate=[1])
+    return compiled(partial(StoreIndex.fill, width=width), donate=[1])
 
 
 def _owned(array: Vector) -> Array:

@@ -23,7 +23,7 @@ import time, retinue.fitting.sampling
 from retinue.inference.gibbs import Sampler
 step = Sampler.step
 def stalling(self, rng, position, clock, pause):
-    time.sleep(600 * (clock.sweep == 14 and self.kernel.peers.index == 1))
+    time.sleep(600 * (clock.sweep == 14 and self.kernel.group.index == 1))
     return step(self, rng, position, clock, pause)
 Sampler.step, retinue.fitting.sampling.CHECKPOINT_SECONDS = stalling, 0
 import retinue.__main__
@@ -31,8 +31,8 @@ import retinue.__main__
 # Several fits by one pair of processes. Each saves all of them, or why one was refused.
 FITS = """
 import pathlib, sys, retinue
-from retinue.inference import disk
-disk._SMALL, disk._RUN = 1, 500
+from retinue.machine import spill
+spill._SMALL, spill._RUN = 1, 500
 folder, cluster = pathlib.Path(sys.argv[1]), retinue.Cluster()
 index = cluster.peers.index
 for name, run in eval(sys.argv[2]).items():
@@ -41,7 +41,7 @@ for name, run in eval(sys.argv[2]).items():
         retinue.fit(graph, cluster=cluster, **run).save(folder / f"{name}{index}")
     except retinue.InputError as error:
         (folder / f"{name}{index}").write_text(str(error))
-    assert disk._in_memory(graph.writer) == ("shards" not in run)
+    assert spill._in_memory(graph.writer) == ("shards" not in run)
     assert graph == retinue.planted_graph().graph
 """
 RUN = {"num_topics": 5, "num_sweeps": 24}

@@ -13,10 +13,10 @@ from scipy import stats
 
 import retinue
 from retinue.inference.gibbs import Sampler
-from retinue.inference.kernel import native, sparse, sweep
+from retinue.inference.kernel import sparse, sweep
 from retinue.inference.kernel.bins import Binned
 from retinue.inference.kernel.compiling import compiled
-from retinue.inference.kernel.edge_range import BLOCK, EdgeRange, Product, Shape, Work
+from retinue.inference.kernel.edge_range import BLOCK, EdgeRange, Product, Shape, Workspace
 from retinue.inference.kernel.threefry import threefry, uniforms
 from retinue.models.core.counts import Counts, CountTables, Data
 from retinue.models.lda import LDA
@@ -58,20 +58,24 @@ def lowered_sweep(sampler):
 
 
 def assert_counts_match_labels(sampler, state):
-    data, labels, words = sampler.data, sampler.kernel.labels(state), np.array(state.words)
+    data, labels, n_kw_store = (
+        sampler.data,
+        sampler.kernel.labels(state),
+        np.array(state.n_kw_store),
+    )
     expected = np.zeros((data.num_writers, data.num_topics + 1))
     np.add.at(expected, (data.writer, labels), 1 if data.weight is None else data.weight)
     np.testing.assert_array_equal(sampler.kernel.totals(state), expected.sum(axis=0))
     addresses = np.array(sampler.kernel._layout.address)[sampler.kernel.place]
     for writer, address in dict(zip(data.writer, addresses, strict=True)).items():
         if address % 2:
-            row = words[address + 1 :][: data.num_topics + 1]
+            row = n_kw_store[address + 1 :][: data.num_topics + 1]
             np.testing.assert_array_equal(row * data.unit, expected[writer])
             continue
-        held = words[address + 2 : address + 2 + words[address]].reshape(-1, 2)
+        entries = n_kw_store[address + 2 : address + 2 + n_kw_store[address]].reshape(-1, 2)
         (present,) = np.nonzero(expected[writer] * (data.followers[writer] > 1))
-        assert sorted(held[:, 0]) == list(present)
-        np.testing.assert_array_equal(held[:, 1] * data.unit, expected[writer, held[:, 0]])
+        assert sorted(entries[:, 0]) == list(present)
+        np.testing.assert_array_equal(entries[:, 1] * data.unit, expected[writer, entries[:, 0]])
 
 
 @pytest.fixture(scope="module")
@@ -151,18 +155,6 @@ def test_xla_emits_the_sweep_as_one_function(planted, tmp_path):
     assert len(emitted) == 1, emitted
 
 
-def test_results_are_the_same_without_the_tag(planted, monkeypatch):
-    def labels():
-        sweep.compiled_sweep.cache_clear()
-        sampler = sampler_of(LDA(), planted.graph.split(0.9)[0], 5)
-        return sampler.kernel.labels(run(sampler, 1).state)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(native, "set_xla_metadata", lambda result, **_: result)
-        plain = labels()
-    np.testing.assert_array_equal(plain, labels())
-
-
 def test_a_sweep_in_several_calls_equals_one(large, monkeypatch):
     whole = sampler_of(LDA(), large, 5)
     monkeypatch.setattr(sweep, "_EDGES_PER_CALL", 70_000)
@@ -189,21 +181,21 @@ def test_running_log_joint_and_caches_match_a_recount_at_size_and_tiny_alpha(lar
     factors, rng = sampler.model.conditional(), np.random.default_rng(0)
 
     @compiled
-    def drift(layout, given, state, mine, first, end, numbers):
-        stretch = EdgeRange(first, end, layout, kernel.shape, given, numbers)
+    def drift(layout, given, state, n_rk, first, end, numbers):
+        edges = EdgeRange(first, end, layout, kernel.shape, given, numbers)
         work, (cache,) = sparse.resample_cached(
-            factors, stretch, Work(*state, mine, Product(jnp.float32(1), jnp.int32(0)))
+            factors, edges, Workspace(*state, n_rk, Product(jnp.float32(1), jnp.int32(0)))
         )
-        return cache, sparse.fresh_caches(factors, stretch, work)[0]
+        return cache, sparse.fresh_caches(factors, edges, work)[0]
 
     first_edge, labels = np.asarray(layout.first_edge), np.array(state.labels)
     by_degree = np.argsort(sampler.data.follows)
     for reader in [*by_degree[:20], *by_degree[-5:]]:
         first, end = first_edge[reader : reader + 2]
-        mine = np.bincount(labels[first:end], minlength=kernel.shape.width).astype(np.int32)
+        n_rk = np.bincount(labels[first:end], minlength=kernel.shape.width).astype(np.int32)
         stop = np.minimum(end, first + np.uint32(BLOCK))
         numbers = rng.random(BLOCK, np.float32)
-        kept, fresh = drift(layout, given, state, mine, first, stop, numbers)
+        kept, fresh = drift(layout, given, state, n_rk, first, stop, numbers)
         # Some hundreds of roundings of 6e-8 each, against the 7% that unrefreshed sums reach.
         for ours, recounted in zip(kept, fresh, strict=True):
             np.testing.assert_allclose(ours, recounted, atol=1e-5 * float(fresh.weights.sum()))
@@ -246,7 +238,12 @@ def test_counts_stay_right_past_the_last_whole_float32():
     assert 0 < moved < size - 2**23
     assert kernel.totals(state).tolist() == [size - moved, moved, 0]
     address = int(kernel._layout.address[0])
-    assert np.array(state.words[address + 2 : address + 6]).tolist() == [0, size - moved, 1, moved]
+    assert np.array(state.n_kw_store[address + 2 : address + 6]).tolist() == [
+        0,
+        size - moved,
+        1,
+        moved,
+    ]
 
 
 def test_seeds_priors_chains_and_like_graphs_share_one_compilation(planted):

@@ -32,7 +32,7 @@ def pool():
 
 @pytest.fixture
 def short_runs(monkeypatch):
-    monkeypatch.setattr("retinue.inference.distributed.sharded_sampler._EDGES_TALLIED", 3)
+    monkeypatch.setattr("retinue.inference.distributed.sharded_sampler._EDGES_COUNTED", 3)
     monkeypatch.setattr("retinue.machine.spill._RUN", 7)
 
 
