@@ -73,6 +73,13 @@ def compare(
         As in `fit`.
     **settings
         Constants to hold instead of tuning, in each model that has them: ``path_share=0.0872``.
+
+    Examples
+    --------
+    >>> graph = retinue.planted_graph().graph
+    >>> quick = {"num_topics": 5, "num_sweeps": 10, "num_seeds": 2, "num_trials": 0}
+    >>> retinue.compare(graph, "polya-w", rule="exact", **quick).table["model"].tolist()
+    ['lda', 'polya-w']
     """
     num_topics = require_count("num_topics", num_topics, high=MAX_TOPICS)
     num_sweeps = require_count("num_sweeps", num_sweeps)

@@ -19,8 +19,8 @@ from retinue.predict.recommending import Recommender
 from retinue.predict.scoring import Scorer
 
 LIST_LENGTH = 20
-_MOST_EDGES = 200_000  # for perplexity
-_MOST_SCORES = 2e8  # readers times writers, for ranking
+_MOST_EDGES = 200_000  # perplexity is taken on a sample of at most so many edges
+_MOST_SCORES = 2e8  # lists are made for as many readers as take about so many scores
 _FEWEST_READERS = 500
 
 

@@ -59,6 +59,12 @@ def traces(fit: Fitted | Posterior, *, names: Any = None) -> Figure:
     """Trace the log joint, learned values, topics' sizes and predictions, a line for each chain.
 
     For a fit by EM, trace each restart's likelihood and steps.
+
+    Examples
+    --------
+    >>> from retinue.diagnostics import plots
+    >>> fit = retinue.fit(retinue.planted_graph().graph, num_topics=5, num_sweeps=10)
+    >>> plots.traces(fit).savefig("traces.png")
     """
     posterior = posterior_of(fit)
     if isinstance(posterior, Mode):

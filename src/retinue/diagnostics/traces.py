@@ -14,8 +14,8 @@ from retinue.posterior.sampled import Sampled
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_TOPICS = 20  # diagnosed one by one: ArviZ takes milliseconds for each, and a fit has thousands
-FEWEST_SWEEPS = 4  # that ArviZ will diagnose
+MOST_TOPICS = 20  # only the largest are diagnosed: a fit may have thousands, and ArviZ is slow
+FEWEST_SWEEPS = 4  # ArviZ refuses shorter chains
 
 
 def to_arviz(posterior: Posterior, *, warmup: bool = False) -> Any:

@@ -1,4 +1,4 @@
-"""Seconds as an amount of work. No clock is read, so a seed gives the same fit on any machine."""
+"""The budget of `auto`, as estimated work. No clock is read, so machines give the same fit."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from retinue.data.graph import Graph
 
-CORES = 2  # a budget is in seconds on this many
+CORES = 2  # a budget is in seconds on this many cores
 _MOST_CHAINS = 120
-_MOST_SWEEPS = 70  # beyond which another chain is worth more
+_MOST_SWEEPS = 70  # past this, another chain gains more than longer ones
 _MOST_DRAWS = 4
 _MOST_LABELS = 120_000_000  # in all the draws of a fit; scoring holds about 12 bytes for each
 
@@ -49,7 +49,7 @@ class Costs(NamedTuple):
     def plan(self, seconds: float, given: dict[str, int]) -> dict[str, int]:
         """Share some seconds between chains and sweeps, keeping to what is ``given``.
 
-        Both pay less and less, so both grow with the square root of the work.
+        Each has diminishing returns, so each grows with the square root of the seconds.
         """
         sweeps = 10 * round(0.15 * sqrt(seconds / self.sweep))
         sweeps = max(min(sweeps, _MOST_SWEEPS), 20, given.get("num_warmup", 0) * 3 // 2)

@@ -15,7 +15,8 @@ from scipy import sparse
 from retinue.arrays import Vector, pair_counts
 from retinue.inference.draws import Chain
 
-RECURS = 0.4  # the overlap at which matched topics share about half of their top tens
+# From this overlap a topic is said to recur. Two topics then share about half of their top tens.
+RECURS = 0.4
 _STEPS = 10_000  # overlaps are matched as whole numbers, so that rounding cannot stall the solver
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from retinue.arrays import Vector
 from retinue.models.core.predictive import Table
 
-_PAIRS = 2**16  # taken at a time
+_PAIRS = 2**16  # pairs worked on at a time, which bounds the memory
 
 
 def pair_probabilities(theta: Table, phi: Table, readers: Vector, writers: Vector) -> Vector:

@@ -7,17 +7,17 @@ from scipy import sparse
 
 from retinue.arrays import Vector
 
-_SAMPLE = 20_000  # edges
-_DEVIATIONS = 3.0
+_SAMPLE = 20_000  # the patterns are counted on about this many edges
+_DEVIATIONS = 3.0  # standard deviations by which two counts must differ
 
 
 def same_accounts(follows: sparse.csr_array, as_writer: Vector, named: bool) -> bool:
     """Return whether ids that readers and writers share stand for the same things.
 
-    Names do not coincide by chance, so shared names settle it. Numbers do: user 7 is not artist 7.
-    They count as the same if pairing each reader with the writer of their own number shows
-    something that pairing them with the next number does not: follows that are returned, follows
-    of a follow's follows, or a lack or excess of follows of oneself.
+    Names do not coincide by chance, so a shared name settles it. Numbers do: user 7 need not be
+    artist 7. So we count three patterns that only true accounts would show (follows of oneself,
+    follows that are returned, and triangles), once taking reader 7 for writer 7 and once, as a
+    control, for the next writer. If the counts clearly differ, the numbers are the same accounts.
 
     Parameters
     ----------

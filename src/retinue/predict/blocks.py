@@ -14,15 +14,15 @@ from scipy import sparse
 
 from retinue.arrays import Vector, starts
 
-_CELLS = 2**20  # products and scores held at a time, which then stay in the cache
-_MARGIN = 1 + 1e-4  # on a bound, for the rounding of single precision
+_CELLS = 2**20  # scores worked on at a time, few enough to stay in the processor's cache
+_MARGIN = 1 + 1e-4  # bounds are widened by this, to allow for rounding in single precision
 
-Pairs = tuple[Vector, Vector]  # rows, in order, and columns
+Pairs = tuple[Vector, Vector]  # the rows, in rising order, and the columns
 Entries = tuple[Vector, Vector, Vector]  # rows, columns and scores
 
 
 class Readers(NamedTuple):
-    """Some readers' weights on the rows of a block's counts, and on those of its smoothing."""
+    """Some readers' theta: their weights on a `Block`'s ``counts``, and on its ``smoothing``."""
 
     cells: sparse.csr_array
     loadings: Vector
@@ -49,7 +49,8 @@ class Block(NamedTuple):
 
     def counted(self, cells: sparse.csr_array) -> Vector:
         """Return the part of `scores` that the counts give."""
-        # Laying the rows end to end and letting repeats add up is thrice as fast as SciPy's @.
+        # This is cells @ counts. Gathering each reader's topics' rows, and letting `toarray` add
+        # up the entries that fall on one writer, is three times as fast as SciPy's product.
         rows = self.counts[cells.indices]
         rows.data *= np.repeat(cells.data, np.diff(rows.indptr))
         parts = rows.data, rows.indices, rows.indptr[cells.indptr]
@@ -58,12 +59,13 @@ class Block(NamedTuple):
     def challengers(
         self, readers: Readers, hopeful: Vector, smoothed: Vector, values: Vector, barred: Pairs
     ) -> Iterator[Entries]:
-        """Yield the scores that could enter the lists of ``values``, for the ``hopeful`` readers.
+        """Yield this block's scores that are high enough to enter a reader's list.
 
-        ``smoothed`` is the most that smoothing can add to a score of each reader's.
+        ``values`` holds the scores now in each list. Only the ``hopeful`` readers are scored, and
+        ``smoothed`` is the most that smoothing could add to any score of each reader.
         """
         least, n = values[:, -1], values.shape[1]
-        # Where smoothing is slight, it need be added only to the few whom the counts bring close.
+        # Where smoothing is slight, add it only for the writers whose counts already come close.
         slight = (smoothed < least / 2) & (not sparse.issparse(self.smoothing))
         cost = self._cost(readers.cells)
         for part in _parts(hopeful & ~slight, cost):
@@ -115,7 +117,7 @@ class Blocks:
 
 
 def leading(scores: Vector, least: Vector, n: int) -> Entries:
-    """Return the entries that reach their row's ``least``, or if that is -1, its ``n`` best."""
+    """Return the scores that reach their row's ``least``. An unfilled list, at -1, takes ``n``."""
     if scores.shape[1] > n and (least < 0).any():
         least = np.maximum(least, np.partition(scores, -n)[:, -n])
     rows, columns = np.divmod(np.flatnonzero(scores >= least[:, None]), scores.shape[1])

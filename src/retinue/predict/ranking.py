@@ -18,7 +18,7 @@ _FAINT = 0.01
 
 
 class Ranking(NamedTuple):
-    """Two departures from p(w | r), which is what the defaults give.
+    """How a list's scores depart from p(w | r). With the defaults, they are p(w | r).
 
     A multinomial expects a reader to go on following the same few writers in the same few topics.
     But nobody follows a writer twice, so the best list is flatter than the best probabilities.
@@ -60,7 +60,8 @@ class Ranking(NamedTuple):
         readers = _mean([draw.theta.cells for draw in draws])
         writers = last.phi._replace(cells=_mean([draw.phi.cells for draw in draws]))
         raised = readers.power(self.power)
-        # A reader's counts keep their total, so that the chains' smoothing stays of low rank.
+        # Rescale each reader's counts to their old total. Their weight on the prior is then about
+        # the same in every chain, which lets `Scorer` hold the smoothing in a few terms.
         raised = raised * _ratio(readers.sum(axis=1), raised.sum(axis=1))[:, None]
         flat = last._replace(
             theta=last.theta._replace(cells=sparse.csr_array(raised)),

@@ -17,10 +17,10 @@ from retinue.machine.threads import Threads, available_cores
 from retinue.models.core.predictive import Table
 from retinue.predict.blocks import Block, Blocks, Readers
 
-_FIRST_BLOCK = 2**10  # writers
-_LEAST_ROW = 64  # counts of a topic in a later block, on average, which repay finding their row
+_FIRST_BLOCK = 2**10  # how many writers the first block has
+_LEAST_ROW = 64  # a later block is made wide enough for the mean topic to have so many counts in it
 _BATCH = 256, 4096  # the fewest readers worth a thread, and the most taken at a time
-_PRECISION = 1e-6  # of the scores, which are held in single precision
+_PRECISION = 1e-6  # the relative error allowed in a score, which is held in single precision
 
 Lists = tuple[Vector, Vector, Vector]  # readers, and a row of writers and of scores for each
 
@@ -90,7 +90,7 @@ class Scorer:
         """Yield batches of readers, with their ``n`` best writers and those writers' scores.
 
         A writer who is excluded has the score -1, and comes only after all the rest. Equal scores
-        go by code. ``theta`` stands in for the fitted readers, and shares their ``right``.
+        go by code. For new readers, give their ``theta``, laid out as the fitted one is.
         """
         n, theta = min(n, len(self._place)), theta or self.theta
         cores = cores or available_cores()
