@@ -135,8 +135,9 @@ def test_results_are_utf8_whatever_the_locale(tmp_path):
 def test_a_small_fit_imports_no_library_that_it_can_do_without(tmp_path):
     (tmp_path / "edges.csv").write_text("reader,writer\na,x\na,y\nb,x\nb,z\n")
     program = (
-        "import sys, retinue.cli; retinue.cli.main(sys.argv[1:]);"
-        "print({'numpyro', 'pandas', 'scipy.linalg', 'scipy.special'} & set(sys.modules))"
+        "import sys, scipy.sparse;"  # which, in older versions, itself imports scipy.linalg
+        "heavy = {'numpyro', 'pandas', 'scipy.linalg', 'scipy.special'} - set(sys.modules);"
+        "import retinue.cli; retinue.cli.main(sys.argv[1:]); print(heavy & set(sys.modules))"
     )
     line = [sys.executable, "-c", program, "fit", "edges.csv", "-o", "a.fit", "--topics", "2"]
     assert subprocess.check_output(line, cwd=tmp_path, text=True) == "set()\n"
