@@ -109,9 +109,10 @@ class Fit(Result):
 
         Parameters
         ----------
-        pandas.DataFrame
-            power From 0.1 to 1. Below 1, a reader's lesser topics and a topic's lesser writers
-            gain. novelty From 0 to 1. Scores are divided by the writer's followers, raised to this.
+        power
+            From 0.1 to 1. Below 1, a reader's lesser topics and a topic's lesser writers gain.
+        novelty
+            From 0 to 1. Scores are divided by the writer's followers, raised to this.
         """
         require_number("power", power, 0.1, 1)
         require_number("novelty", novelty, 0, 1)
