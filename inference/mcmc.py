@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,6 +16,7 @@ from retinue.arrays import Vector
 from retinue.errors import InputError
 from retinue.inference.draws import Draw
 from retinue.inference.gibbs import Position, Sampler
+from retinue.machine.threads import available_cores
 from retinue.models.core.counts import Data
 from retinue.models.model import Clock, Model
 
@@ -41,15 +41,37 @@ class Gibbs(MCMCKernel):  # type: ignore[misc]
 
     Hyperparameters are learned in NumPy, so a step calls back from NumPyro's compiled loop, and
     recounts the labels. `retinue.fit` runs the same sampler without that cost.
+
+    Parameters
+    ----------
+    model
+        Any model of edges.
+    data
+        The edges as integer codes, and the number of topics.
+
+    Examples
+    --------
+    >>> import jax, numpy as np
+    >>> from numpyro.infer import MCMC
+    >>> from retinue.inference.mcmc import Gibbs
+    >>> from retinue.models import LDA
+    >>> from retinue.models.core.counts import Data
+    >>> data = Data(np.int32([0, 0, 1]), np.int32([0, 1, 1]), 2, 2, num_topics=2)
+    >>> mcmc = MCMC(Gibbs(LDA(), data), num_warmup=5, num_samples=10, progress_bar=False)
+    >>> mcmc.run(jax.random.key(0))
+    >>> mcmc.get_samples()["log_joint"].shape
+    (10,)
     """
 
     sample_field = "draw"
     default_fields = ("draw",)
+    # ArviZ would run a model given here for pointwise likelihoods, which need theta and phi. A
+    # collapsed sampler draws neither.
+    model = None
 
     def __init__(self, model: Model, data: Data) -> None:
         data = model.weigh(data)
         self._sampler = Sampler(model, data, model.checked_prior(data))
-        self.model = partial(model.declare, data, self._sampler.prior)  # ArviZ looks for it
         example = self._start(np.zeros(2, np.uint32))
         self._shapes = jax.eval_shape(lambda: example)
 
@@ -59,6 +81,7 @@ class Gibbs(MCMCKernel):  # type: ignore[misc]
         """Start a chain from the model's own initial labels."""
         if model_args or model_kwargs or init_params is not None:
             raise InputError("Gibbs has its model and data already: call mcmc.run(key) alone.")
+        _require_a_free_thread()
         if not is_prng_key(rng_key):  # chain_method="vectorized"
             return jax.vmap(lambda key: self.init(key, num_warmup, None, (), {}))(rng_key)
         rng_key, key = jax.random.split(rng_key)
@@ -97,3 +120,18 @@ class Gibbs(MCMCKernel):  # type: ignore[misc]
         if self._sampler.model.exact:
             draw["log_joint"] = position.log_joint
         return {name: np.asarray(value, np.float32) for name, value in draw.items()}, labels
+
+
+def _require_a_free_thread() -> None:
+    """Refuse parallel chains where they would wait for each other for ever.
+
+    XLA has a thread for each core, and each chain holds one while it calls back. In older JAX the
+    sweep inside the callback needs a further thread.
+    """
+    num_chains = jax.sharding.get_abstract_mesh().size  # 0 unless the chains run in parallel
+    if jax.__version_info__ < (0, 12) and num_chains >= max(2, available_cores()):
+        raise InputError(
+            f"With JAX {jax.__version__}, {num_chains} parallel chains of Gibbs need more than "
+            f'{num_chains} cores. Give MCMC chain_method="sequential", or use JAX 0.12 or newer. '
+            "retinue.fit runs chains in parallel with any JAX."
+        )

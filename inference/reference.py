@@ -40,6 +40,17 @@ def sweep(model: Model, data: Data, prior: Prior, key: Array, labels: Any) -> tu
     log_joint_change
         The sum of ln(weight of the new label / weight of the old one). For an exact conditional,
         this is the change in ln p(labels, edges).
+
+    Examples
+    --------
+    >>> import jax
+    >>> from retinue.inference import reference
+    >>> from retinue.inference.checks.fixtures import SMALL
+    >>> from retinue.models import LDA
+    >>> model, labels = LDA(alpha=0.5, beta=0.1), [0] * SMALL.num_edges
+    >>> labels, _ = reference.sweep(model, SMALL, model.prior(SMALL), jax.random.key(0), labels)
+    >>> labels.shape
+    (7,)
     """
     conditional, num_labels = model.conditional(), data.num_topics + model.has_path
     moves = conditional.moves if isinstance(conditional, Factors) else None

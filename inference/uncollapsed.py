@@ -55,20 +55,20 @@ def find_gpu(model: Model) -> Any:
     if not can_run(model):
         raise InputError(
             f"{model.name} with these settings runs on the CPU only. A GPU runs lda, and the polya "
-            "models under the exact rule. Leave out the device."
+            "models under the exact rule. Leave out `device`."
         )
     prepare_jax()
     try:
         return jax.local_devices(backend="gpu")[0]
     except RuntimeError as error:
         raise InputError(
-            "JAX finds no GPU. Leave out the device, or install JAX for your GPU, as with "
+            "JAX finds no GPU. Leave out `device`, or install JAX for your GPU, as with "
             "`pip install 'jax[cuda13]'`."
         ) from error
 
 
 class UncollapsedKernel:
-    """Stands in for `Kernel`, on any ``device``. Temporary tables have about ``cells`` entries."""
+    """A `Sweeper` that runs on any ``device``. Temporary tables have about ``cells`` entries."""
 
     def __init__(self, model: Model, data: Data, prior: Prior, device: Any, cells: int = CELLS):
         self.data, self._put = data, partial(jax.device_put, device=device)
@@ -79,13 +79,14 @@ class UncollapsedKernel:
         self._place = np.empty(data.num_edges, np.int32)
         self._place[data.by_writer] = np.arange(data.num_edges, dtype=np.int32)
         ends = self._sorted(data.reader), self._sorted(data.writer)
-        self._edges = Edges(*self._put((*ends, starts(data.followers)[bounds])))
-        self._constants = self._put(
-            Prior(
-                reader={name: v.astype(np.float32)[:, None] for name, v in prior.reader.items()},
-                writer={name: v.astype(np.float32) for name, v in prior.writer.items()},
-            )
+        edges = Edges(*ends, starts(data.followers)[bounds])  # type: ignore[arg-type]
+        constants = Prior(
+            reader={name: v.astype(np.float32)[:, None] for name, v in prior.reader.items()},
+            writer={name: v.astype(np.float32) for name, v in prior.writer.items()},
         )
+        self._sizes = data.num_readers, data.num_writers, self._shape, self._batch
+        self._require_room(device, edges, _completed(constants, prior))
+        self._edges, self._constants = self._put((edges, constants))
 
     def state(self, labels: Vector) -> State:
         """Count a labelling."""
@@ -101,13 +102,14 @@ class UncollapsedKernel:
     ) -> tuple[State, float]:
         """Resample every label once. The change in the log joint is not known, and given as 0."""
         pause()
-        given = self._constants._replace(shared=dict(prior.shared), topic=dict(prior.topic))
-        sizes = self.data.num_readers, self.data.num_writers, self._shape, self._batch
-        return _sweep(self._factors, *sizes, key, state, self._edges, given), 0.0
+        given = _completed(self._constants, prior)
+        return _sweep(self._factors, *self._sizes, key, state, self._edges, given), 0.0
 
-    def labels(self, state: State, edges: Vector | slice = slice(None)) -> Vector:
-        """Return a copy of the labels, or of some of them."""
-        return np.asarray(state.labels)[self._place[edges]]
+    def labels(self, state: State, edges: Vector | None = None) -> Vector:
+        """Return a copy of the labels. Given some ``edges``, only theirs leave the device."""
+        if edges is None:
+            return np.asarray(state.labels)[self._place]
+        return np.asarray(_take(state.labels, self._place[edges]))
 
     def totals(self, state: State) -> Vector:
         """Return n_k, and last the count of the popularity path, which these models lack."""
@@ -115,6 +117,36 @@ class UncollapsedKernel:
 
     def _sorted(self, values: Vector) -> Vector:
         return np.pad(values[self.data.by_writer], (0, self._batch))
+
+    def _require_room(self, device: Any, edges: Edges, prior: Prior) -> None:
+        """Refuse a sweep that would not fit on the device, by the compiler's own account."""
+        if (free := _free_memory(device)) is None:
+            return
+        labels = jax.ShapeDtypeStruct(edges.reader.shape, self.data.label_type)
+        state = State(labels, np.zeros(self.data.num_topics, np.int32))  # type: ignore[arg-type]
+        arguments = self._factors, *self._sizes, np.zeros(2, np.uint32), state, edges, prior
+        with jax.default_device(device):
+            use: Any = _sweep.lower(*arguments).compile().memory_analysis()
+        needed = use.argument_size_in_bytes + use.temp_size_in_bytes + use.output_size_in_bytes
+        if needed > free:
+            raise InputError(
+                f"This needs about {needed / 1e9:,.1f} GB of the GPU's memory, and "
+                f"{free / 1e9:,.1f} GB is available. Lower `num_topics`, or leave out `device`."
+            )
+
+
+def _free_memory(device: Any) -> int | None:
+    """Return the bytes that JAX can still take on a device, or None if it does not say."""
+    stats = device.memory_stats() or {}
+    return stats["bytes_limit"] - stats["bytes_in_use"] if "bytes_limit" in stats else None
+
+
+def _completed(constants: Prior, prior: Prior) -> Prior:
+    """Join the values that stay on the device with those that may change between sweeps."""
+    return constants._replace(shared=dict(prior.shared), topic=dict(prior.topic))
+
+
+_take = jax.jit(jnp.take)
 
 
 @partial(jax.jit, static_argnums=range(5))

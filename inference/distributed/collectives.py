@@ -65,12 +65,12 @@ class Processes(ProcessGroup):
         except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX raises either
             raise ProcessLost(
                 f"Process {self.index} has lost touch with another of the {self.count} processes. "
-                "Look in their logs for the cause, and start them all again with --resume."
+                "Look in their logs for the cause, and start them all again with `resume`."
             ) from error
 
 
 def leave_at_exit() -> None:
-    """Skip JAX's farewell, which would wait for the other processes while they wait for this."""
+    """Exit without JAX's shutdown, which would wait for processes that are waiting for this one."""
 
     @atexit.register
     def leave() -> None:

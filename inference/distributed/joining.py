@@ -1,35 +1,46 @@
-"""Starting JAX's distributed runtime, with no port open beyond the coordinator's network.
+"""Starting JAX's distributed runtime, with ports open only on the coordinator's network.
 
-Left to itself, JAX listens on every address, and its collectives on whichever one the machine's
-name has. Narrowing those takes some of JAX's internals, and this is the only module to use them.
+By default JAX's coordinator listens on every address, and the processes exchange data on whichever
+address the machine's name has. Narrowing that, and reading a launcher's settings, takes private
+parts of JAX. They are imported where they are used, so that a cluster still runs without them.
 """
 
 from __future__ import annotations
 
 import os
 import socket
+import warnings
 import zlib
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from ipaddress import ip_address
 from threading import Thread
 from typing import Any
 
 import jax
-from jax._src import clusters, distributed, xla_bridge
-from jaxlib import _jax
 
 from retinue.errors import InputError
+from retinue.inference.devices import prepare_jax
 from retinue.inference.distributed.collectives import Processes, leave_at_exit
 from retinue.inference.distributed.process_group import ProcessLost
+
+_JAX_CHANGED = ImportError, AttributeError, TypeError
 
 
 def join(coordinator: str | None, count: int | None, index: int | None, timeout: int) -> Processes:
     """Wait up to ``timeout`` seconds for all the processes. What is None is detected."""
     coordinator, count, index, own_gpus = detect(coordinator, count, index, timeout)
-    if xla_bridge.backends_are_initialized():
-        raise InputError("Processes join once, before any other use of JAX. Keep one Cluster.")
+    prepare_jax()
+    with suppress(*_JAX_CHANGED):
+        from jax._src import xla_bridge
+
+        if xla_bridge.backends_are_initialized():
+            raise InputError("Processes join once, before any other use of JAX. Keep one Cluster.")
     address = _own_address(coordinator, listens=index == 0)
+    advice = _loopback_advice(coordinator, address)
+    if advice and _on_several_machines():
+        raise InputError(advice)
 
     def initialize() -> None:
         try:
@@ -46,7 +57,8 @@ def join(coordinator: str | None, count: int | None, index: int | None, timeout:
             joined.set_exception(error)
 
     # Otherwise JAX swallows SIGTERM, which is how a scheduler ends a job.
-    jax.config.update("jax_enable_preemption_service", False)  # type: ignore[no-untyped-call]
+    with suppress(AttributeError):
+        jax.config.update("jax_enable_preemption_service", False)  # type: ignore[no-untyped-call]
     joined: Future[None] = Future()
     Thread(target=initialize, daemon=True).start()
     try:
@@ -57,19 +69,17 @@ def join(coordinator: str | None, count: int | None, index: int | None, timeout:
             raise
         raise ProcessLost(
             f"Not all {count} processes joined at {coordinator} within {timeout} seconds. Check "
-            "that each has started, with its own id and this address, or raise --timeout."
+            "that each has started, with its own id and this address, or raise `timeout`. "
+            + (advice or "The first process's log may say more.")
         ) from None
-    client: Any = distributed.global_state.client
-    collectives = _jax.make_gloo_tcp_collectives(client, hostname=address)
-    make_client = partial(xla_bridge.make_cpu_client, collectives)
-    xla_bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
+    _exchange_data_on(address)
     return Processes()
 
 
 def detect(
     coordinator: str | None, count: int | None, index: int | None, timeout: int
 ) -> tuple[str, int, int, list[int] | None]:
-    """Fill in what is None from the launcher, and add which of its machine's GPUs is this one's."""
+    """Fill in what is None from Slurm or Open MPI, and add which local GPU is this process's."""
     given: tuple[Any, ...] = (coordinator, count, index, None)
     if None in given[:3] and "OMPI_COMM_WORLD_RANK" in os.environ:
         # JAX knows Open MPI 5 only in newer versions, and then only through mpi4py.
@@ -79,12 +89,16 @@ def detect(
         )
         coordinator = coordinator or _mpi_coordinator(local_size == size, timeout)
         given = coordinator, count or size, rank if index is None else index, [local_rank]
-    elif None in given[:3] and (slurm := clusters.SlurmCluster).is_env_present():
-        given = slurm.auto_detect_unset_distributed_params(*given, slurm.name, timeout)  # type: ignore[call-arg]
+    elif None in given[:3]:
+        with suppress(*_JAX_CHANGED):
+            from jax._src.clusters import SlurmCluster as Slurm
+
+            if Slurm.is_env_present():
+                given = Slurm.auto_detect_unset_distributed_params(*given, Slurm.name, timeout)  # type: ignore[call-arg]
     if None in given[:3]:
         raise InputError(
             "This is not a task of Slurm or Open MPI. Start it with srun or mpirun, or give "
-            "--coordinator, --processes and --process-id."
+            "`coordinator`, `num_processes` and `process_id`."
         )
     return given
 
@@ -93,11 +107,13 @@ def _mpi_coordinator(one_machine: bool, timeout: int) -> str:
     port = os.environ.get("JAX_COORDINATOR_PORT")
     if one_machine and (name := os.environ.get("PMIX_NAMESPACE")):
         return f"127.0.0.1:{port or 2**16 - 1 - zlib.crc32(name.encode()) % 2**12}"
-    if clusters.OmpiCluster.is_env_present():
-        with suppress(RuntimeError):
-            return clusters.OmpiCluster.get_coordinator_address(timeout, port)  # type: ignore[call-arg]
+    with suppress(RuntimeError, *_JAX_CHANGED):
+        from jax._src.clusters import OmpiCluster
+
+        if OmpiCluster.is_env_present():
+            return OmpiCluster.get_coordinator_address(timeout, port)  # type: ignore[call-arg]
     raise InputError(
-        "This Open MPI does not say where process 0 is. Give --coordinator HOST:PORT, with the "
+        "This Open MPI does not say where process 0 is. Give `coordinator` as HOST:PORT, with the "
         "first of mpirun's hosts and a free port."
     )
 
@@ -117,3 +133,44 @@ def _own_address(coordinator: str, listens: bool) -> str:
             f"Cannot use {coordinator} for the coordinator: {error.strerror}. Give an address of "
             "process 0's machine, and a free port."
         ) from error
+
+
+def _loopback_advice(coordinator: str, address: str) -> str:
+    """Return what to do if the coordinator's name leads to loopback here, or else nothing.
+
+    Debian and Ubuntu list a machine's own name in /etc/hosts as 127.0.1.1. The coordinator then
+    listens where only processes on its own machine can reach it.
+    """
+    host = coordinator.rpartition(":")[0]
+    if not ip_address(address).is_loopback or host.startswith(("127.", "[::1]")):
+        return ""
+    return (
+        f"On this machine the name {host} stands for a loopback address (see /etc/hosts), which "
+        "other machines cannot reach. Give every process `coordinator` with the first machine's "
+        "network address in place of its name, as `hostname -I` prints it."
+    )
+
+
+def _on_several_machines() -> bool:
+    """Return whether the launcher says that the processes are not all on this machine."""
+    if size := os.environ.get("OMPI_COMM_WORLD_SIZE"):
+        return size != os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE")
+    return os.environ.get("SLURM_STEP_NUM_NODES", "1") != "1"
+
+
+def _exchange_data_on(address: str) -> None:
+    """Have the collectives listen on ``address`` alone."""
+    try:
+        from jax._src import distributed, xla_bridge
+        from jaxlib import _jax
+
+        client: Any = distributed.global_state.client
+        collectives = _jax.make_gloo_tcp_collectives(client, hostname=address)
+        make_client = partial(xla_bridge.make_cpu_client, collectives)
+        xla_bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
+    except _JAX_CHANGED:
+        warnings.warn(
+            f"With JAX {jax.__version__}, the processes exchange data on the address of this "
+            f"machine's name, which may not be {address}.",
+            stacklevel=2,
+        )

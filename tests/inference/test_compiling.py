@@ -3,15 +3,19 @@
 import os
 import subprocess
 import sys
+import warnings
 from unittest.mock import Mock
 
 import jax
 import numpy as np
 import pytest
+from jax.experimental import xla_metadata
 
 import retinue
-from retinue.inference.kernel import cache, native, xla
+from retinue.inference.kernel import cache, native, sweep, xla
 from retinue.inference.kernel.compiling import compiled
+from retinue.models.core.counts import Data
+from retinue.models.lda import LDA
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -143,3 +147,42 @@ def test_many_topics_compile_to_one_function(name, num_topics):
     """With several cores in sight, older XLA would share long operations among threads and fail."""
     fit = retinue.fit(EDGES, name, num_topics=num_topics, num_sweeps=1, num_chains=1)
     assert len(fit.labels) == fit.graph.num_edges
+
+
+@pytest.fixture
+def forget_kernels():
+    def forget():
+        sweep.compiled_sweep.cache_clear()
+        sweep._compiled_fill.cache_clear()
+
+    yield forget
+    forget()
+
+
+def test_a_tag_that_xla_ignores_is_reported_even_from_the_cache(
+    folder, forget_kernels, monkeypatch
+):
+    """On a small graph, newer XLA compiles the loop as one function of its own accord."""
+    edges, model, tag = np.arange(300_000, dtype=np.int32), LDA(), xla_metadata.set_xla_metadata
+    data = Data(edges // 25, edges % 20_000, 12_000, 20_000, 50)
+    prior = model.prior(data)
+    kernel = sweep.Kernel(model.conditional(), data, prior, False)
+    state = kernel.state(np.zeros(len(edges), np.uint8))
+    renamed = lambda result, **_: tag(result, another_tag="true", inlineable="false")  # noqa: E731
+    monkeypatch.setattr(xla_metadata, "set_xla_metadata", renamed)
+    for _ in "compiled", "loaded":
+        forget_kernels()
+        kernel = sweep.Kernel(model.conditional(), data, prior, False)
+        with pytest.raises(UserWarning, match="slower"):
+            kernel.sweep(np.ones(2, np.uint32), state, prior)
+
+
+def test_a_fit_is_the_same_if_jax_drops_the_tag(forget_kernels, monkeypatch):
+    def labels():
+        forget_kernels()
+        return retinue.fit(EDGES, num_topics=4, num_sweeps=2, num_chains=1).labels
+
+    with monkeypatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        patch.setitem(sys.modules, xla_metadata.__name__, None)
+        plain = labels()
+    np.testing.assert_array_equal(plain, labels())

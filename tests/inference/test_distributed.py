@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import retinue
+from retinue.inference.distributed import joining
 from retinue.inference.distributed.joining import detect
 from retinue.io.writing import write_table
 from retinue.posterior.saved import read_run
@@ -203,7 +204,36 @@ def test_open_mpi_on_one_machine_meets_on_loopback_at_the_jobs_own_port(monkeypa
 def test_open_mpi_on_several_machines_needs_only_a_coordinator(monkeypatch):
     under_mpirun(monkeypatch, "2")
     assert detect("node1:7700", None, None, 1) == ("node1:7700", 4, 3, [1])
-    with pytest.raises(retinue.InputError, match="Give --coordinator"):
+    with pytest.raises(retinue.InputError, match="Give `coordinator`"):
         detect(None, None, None, 1)
     under_mpirun(monkeypatch, "2", OMPI_MCA_orte_hnp_uri="8192.0;tcp://127.0.0.2:349")  # before 5
     assert detect(None, None, None, 1)[0].startswith("127.0.0.2:")
+
+
+@pytest.fixture
+def debian_host(monkeypatch):
+    """A machine whose own name, node1, is a loopback address, and a JAX that never joins."""
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: resolve("127.0.1.1", *a, **k))
+    monkeypatch.setattr("jax._src.xla_bridge.backends_are_initialized", lambda: False)
+    monkeypatch.setattr("jax.distributed.initialize", lambda *_, **__: time.sleep(2))
+    monkeypatch.setattr(joining, "leave_at_exit", lambda: None)
+    return f"node1:{free_port()}"
+
+
+def test_a_coordinator_that_other_machines_cannot_reach_is_refused(debian_host, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"SLURM_STEP_NUM_NODES": "2"})
+    with pytest.raises(retinue.InputError, match=r"^On this machine the name node1 .* loopback"):
+        joining.join(debian_host, 2, 0, 1)
+
+
+def test_with_no_launcher_the_wait_ends_by_naming_the_loopback_address(debian_host, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    with pytest.raises(retinue.InputError, match=r"^Not all 2 .* node1 .* loopback"):
+        joining.join(debian_host, 2, 0, 1)
+
+
+def test_a_private_name_that_jax_has_dropped_is_a_warning(monkeypatch):
+    monkeypatch.delattr("jaxlib._jax.make_gloo_tcp_collectives")
+    with pytest.warns(UserWarning, match="address of this machine's name"):
+        joining._exchange_data_on("127.0.0.1")

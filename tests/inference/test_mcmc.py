@@ -1,5 +1,8 @@
 """The Gibbs sampler under NumPyro's MCMC."""
 
+import os
+import subprocess
+import sys
 from itertools import product
 
 import arviz as az
@@ -11,6 +14,7 @@ from scipy.special import softmax
 
 from retinue import InputError
 from retinue.inference.mcmc import Gibbs
+from retinue.machine.threads import available_cores
 from retinue.models.core.counts import CountTables, Data
 from retinue.models.names import model_named
 
@@ -47,7 +51,7 @@ def test_vectorised_chains_learn_their_own_hyperparameters():
     tables = CountTables(DATA, np.asarray(mcmc.get_extra_fields()["labels"][-1]))
     joint = model.log_joint(tables, model.settle(DATA, model.prior(DATA), learned))
     assert float(draws["log_joint"][1, -1]) == pytest.approx(joint, abs=1e-3)
-    assert az.from_numpyro(mcmc, log_likelihood=False).posterior["beta"].shape == (2, 30)
+    assert az.from_numpyro(mcmc).posterior["beta"].shape == (2, 30)
 
 
 def test_a_published_rule_has_no_log_joint_and_data_is_not_given_twice():
@@ -56,3 +60,31 @@ def test_a_published_rule_has_no_log_joint_and_data_is_not_given_twice():
     assert (mcmc.get_samples()["sizes"].sum(axis=1) == 5).all()
     with pytest.raises(InputError, match="alone"):
         mcmc.run(jax.random.key(0), DATA.reader)
+
+
+# Labels of this size are too large for JAX to copy without the help of another thread.
+PARALLEL = """
+import jax, numpy as np, retinue
+from numpyro.infer import MCMC
+from retinue.inference.mcmc import Gibbs
+from retinue.models.core.counts import Data
+from retinue.models.lda import LDA
+edges = np.arange(200_000, dtype=np.int32)
+kernel = Gibbs(LDA(), Data(edges // 20, edges % 1000, 10_000, 1000, 5))
+mcmc = MCMC(kernel, num_warmup=1, num_samples=2, num_chains=2, progress_bar=False)
+try:
+    mcmc.run(jax.random.key(0))
+    print(mcmc.chain_method, mcmc.get_samples()["sizes"].sum(axis=1).tolist())
+except retinue.InputError as error:
+    print(error)
+"""
+
+
+def test_parallel_chains_run_or_are_refused_with_the_remedy():
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
+    command = [sys.executable, "-c", PARALLEL]
+    said = subprocess.check_output(command, env=environment, text=True, timeout=120)
+    if jax.__version_info__ < (0, 12) and available_cores() <= 2:
+        assert 'chain_method="sequential"' in said
+    else:
+        assert said == f"parallel {[200_000.0] * 4}\n"

@@ -66,6 +66,26 @@ def test_memory_does_not_grow_with_writers_times_topics():
     assert compiled.memory_analysis().temp_size_in_bytes < size * num_topics * 4 / 10
 
 
+def test_a_sweep_that_would_not_fit_on_the_device_is_refused(monkeypatch):
+    edges = np.arange(100_000, dtype=np.int32)
+    data, model = Data(edges, edges % 10, len(edges), 10, 10_000), LDA()  # theta takes 4 GB
+    monkeypatch.setattr(uncollapsed, "_free_memory", lambda device: 3e9)
+    with pytest.raises(retinue.InputError, match=r"GPU's memory, and 3\.0 GB"):
+        UncollapsedKernel(model, data, model.prior(data), CPU)
+    monkeypatch.setattr(uncollapsed, "_free_memory", lambda device: 80e9)
+    UncollapsedKernel(model, data, model.prior(data), CPU)
+
+
+def test_only_the_labels_asked_for_leave_the_device(monkeypatch):
+    edges, some = np.arange(1000, dtype=np.int32), np.array([3, 500, 998])
+    data, model = Data(edges // 10, edges % 7, 100, 7, 5), LDA()
+    kernel = UncollapsedKernel(model, data, model.prior(data), CPU)
+    state, copied, to_host = kernel.state((edges % 5).astype(np.uint8)), [], np.asarray
+    monkeypatch.setattr(np, "asarray", lambda x, **how: copied.append(x) or to_host(x, **how))
+    assert kernel.labels(state, some).tolist() == [3, 0, 3]
+    assert [x.size for x in copied if isinstance(x, jax.Array)] == [3]
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

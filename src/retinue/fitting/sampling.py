@@ -101,7 +101,7 @@ def _advancer(
         kernel = ShardedKernel(*subject, run.shards, group, threads)
         sampler: Sampler = ShardedSampler(*subject, kernel)
         if group.count > 1:
-            spill(vars(data), *(vars(shard.data) for shard in kernel.shards))
+            spill(data, *(shard.data for shard in kernel.shards))
     elif run.device == "gpu":
         sampler = Sampler(*subject, UncollapsedKernel(*subject, find_gpu(model)))
     else:

@@ -53,7 +53,7 @@ def spill_graph(run: Run) -> None:
     graph, data, prior = run.problem.graph, run.problem.data, run.problem.prior
     for ids in (graph.readers, graph.writers):
         ids.store_with(keep)
-    spill(vars(graph), vars(data), prior.writer, prior.edge)
+    spill(graph, data, prior.writer, prior.edge)
 
 
 def spilled_draws(chain: Chain | None) -> Chain | None:

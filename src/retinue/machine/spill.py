@@ -1,4 +1,7 @@
-"""Arrays that wait in nameless temporary files, and take up memory only while they are read."""
+"""Read-only arrays mapped from temporary files, which take up memory only while they are read.
+
+A process of a sharded cluster works on a part of the graph, and keeps the whole of it this way.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from numpy.typing import NDArray
 
 from retinue.errors import InputError
 
-_SMALL = 2**16  # bytes that are not worth a file
+_SMALL = 2**16  # arrays of fewer bytes stay in memory
 _RUN = 2**20  # entries read at a time
 _maps: WeakSet[mmap.mmap] = WeakSet()
 _lock = Lock()
@@ -39,11 +42,13 @@ def keep(*pieces: NDArray[Any]) -> NDArray[Any]:
 
 
 def spill(*holders: Any) -> None:
-    """Swap the arrays in some dictionaries for their equals on disk.
+    """Replace the large arrays in some dictionaries or objects by equal arrays on disk.
 
-    Done in place to an object's `vars`, this frees the memory whoever else holds that object.
+    This is done in place, even to a frozen object, so that the memory is freed whoever else refers
+    to the object. No value changes.
     """
-    places = [(h, name) for h in holders for name in h if _in_memory(h[name])]
+    tables = [holder if isinstance(holder, dict) else vars(holder) for holder in holders]
+    places = [(table, name) for table in tables for name in table if _in_memory(table[name])]
     arrays = {id(holder[name]): holder[name] for holder, name in places}
     kept = {key: keep(array) for key, array in arrays.items()}
     for holder, name in places:
@@ -53,13 +58,17 @@ def spill(*holders: Any) -> None:
 
 
 def release() -> None:
-    """If anything waits on disk, give back what has been read of it, and all freed memory."""
+    """Return to the system the pages that have been read from spilled arrays.
+
+    If there are such arrays, memory is scarce, so glibc is also asked for the freed memory that it
+    keeps for reuse. A process that has spilled nothing is left alone.
+    """
     if _drop_pages() and (glibc := _glibc()):
         glibc.malloc_trim(0)
 
 
 def runs(length: int) -> Iterator[slice]:
-    """Cut arrays of some length into runs, so that only one is in memory at a time."""
+    """Yield slices that cover ``length`` entries, dropping the pages read after each."""
     for start in range(0, length, _RUN):
         yield slice(start, start + _RUN)
         _drop_pages()
