@@ -1,4 +1,4 @@
-"""What a chain leaves behind: plain arrays, which need no JAX to read."""
+"""The schedule of a chain and its results, as plain arrays that can be read without JAX."""
 
 from __future__ import annotations
 
@@ -36,13 +36,16 @@ class Chain(NamedTuple):
     Attributes
     ----------
     latest
-        All that is needed to go on, since random numbers follow from the seed and the sweep.
+        The last state. It suffices to resume, as random numbers follow from the seed and the sweep.
     draws
         The kept draws.
     trace
-        Arrays with a row for each sweep: ``log_joint`` (of exact samplers), ``sizes`` (each
-        label's edges, the popularity path's last), ``chance`` (of each watched pair), and each
-        learned hyperparameter, as ``NAME_total`` if it has an entry for each topic.
+        Arrays with a row for each sweep:
+
+        - ``log_joint``, if the sampler is exact;
+        - ``sizes``: the number of edges with each label, the popularity path's last;
+        - ``chance``: the predictive probability of each traced pair;
+        - each learned hyperparameter, summed as ``NAME_total`` if it has an entry for each topic.
     """
 
     latest: Draw

@@ -1,4 +1,10 @@
-"""The Markov chain: hyperparameters, then a sweep over the labels, again and again."""
+"""One Markov chain: update the hyperparameters, resample every label, and repeat.
+
+`retinue.inference.reference` shows what a sweep over the labels does. Here the sweep is left to a
+kernel, and `Sampler` adds the rest of a chain: its start, its learned hyperparameters, its trace
+and its kept draws. Each sweep's random numbers follow from the seed, the chain's number and the
+sweep's number, so a stopped chain can be resumed to the same result.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from retinue.arrays import Vector
+from retinue.arrays import AnyArray, Vector
 from retinue.errors import InputError
 from retinue.inference.draws import Chain, Draw, Schedule
 from retinue.inference.kernel.sweep import Kernel
@@ -17,25 +23,38 @@ from retinue.models.core.conditional import Prior
 from retinue.models.core.counts import CountTables, Data
 from retinue.models.model import Clock, Model
 
-# The order within a writer's list depends on its history, and decides which label a random number
-# picks. Rebuilding the lists this often lets a chain be resumed exactly from its labels alone.
+# The kernel keeps a list of topics for each writer. Its order depends on the chain's history, and
+# decides which label a random number picks. Rebuilding the lists after this many sweeps lets a
+# chain be resumed exactly from its labels alone.
 SEGMENT = 10
 
 
 class Sweeper(Protocol):
-    """What a chain asks of a kernel. `Kernel` says what each method does."""
+    """What a chain needs of a kernel. Only the kernel looks inside its ``state``."""
 
-    def state(self, labels: Vector, /) -> Any: ...
-    def rebuilt(self, state: Any, /) -> Any: ...
+    def state(self, labels: Vector, /) -> Any:
+        """Return the state that holds these labels and their counts."""
+
+    def rebuilt(self, state: Any, /) -> Any:
+        """Return the state as it would be if it were made afresh from its labels."""
+
     def sweep(
         self, key: Vector, state: Any, prior: Prior, pause: Callable[[], None] = ..., /
-    ) -> tuple[Any, float]: ...
-    def labels(self, state: Any, edges: Vector = ..., /) -> Vector: ...
-    def totals(self, state: Any, /) -> Vector: ...
+    ) -> tuple[Any, float]:
+        """Resample every label once. Return the new state and the change in the log joint."""
+
+    def labels(self, state: Any, edges: Vector = ..., /) -> Vector:
+        """Return a copy of all the labels, or of those of some edges."""
+
+    def totals(self, state: Any, /) -> Vector:
+        """Return n_k, with the popularity path's count last."""
 
 
 class Position(NamedTuple):
-    """Where a chain stands. The log joint is NaN for a sampler that has none."""
+    """A chain between two sweeps: the kernel's state, the hyperparameters and the log joint.
+
+    The log joint is NaN if the sampler does not track it.
+    """
 
     state: Any
     prior: Prior
@@ -49,7 +68,8 @@ class StateTables(CountTables):
     state: Any
 
     def __init__(self, data: Data, kernel: Sweeper, state: Any) -> None:
-        vars(self).update(data=data, kernel=kernel, state=state)
+        object.__setattr__(self, "data", data)  # as any frozen dataclass sets its fields
+        self.kernel, self.state = kernel, state
 
     @cached_property
     def labels(self) -> Vector:  # type: ignore[override]
@@ -59,8 +79,13 @@ class StateTables(CountTables):
 class Sampler:
     """A model's Gibbs sampler on one graph. It holds no state, so chains in threads share it.
 
-    ``data`` has been through ``model.weigh``, and ``prior`` is ``model.prior(data)``. Only the
-    default, sequential ``kernel`` can follow the log joint from one label to the next.
+    Parameters
+    ----------
+    model, data, prior
+        The model, the edges as ``model.weigh`` returns them, and ``model.prior(data)``.
+    kernel
+        What resamples the labels. The default is the sequential kernel for the CPU, which is the
+        only one that tracks the log joint.
     """
 
     def __init__(
@@ -71,7 +96,7 @@ class Sampler:
         self._has_joint = model.exact and kernel is None
 
     def tables(self, state: Any) -> CountTables:
-        """Return the counts that hyperparameters are learned from, good until the next sweep."""
+        """Return the counts that hyperparameters are learned from, valid until the next sweep."""
         return StateTables(self.data, self.kernel, state)
 
     def start(self, rng: np.random.Generator) -> Draw:
@@ -92,34 +117,23 @@ class Sampler:
         clock: Clock,
         pause: Callable[[], None] = lambda: None,
     ) -> Position:
-        """Update the hyperparameters if it is their turn, then resample every label."""
-        state, prior, log_joint = position
-        if self.model.learned:
-            tables = self.tables(state)
-            if update := self.model.learn(rng, tables, prior, clock):
-                prior = self.model.settle(self.data, prior, update.values)
-                known = update.log_joint_change is not None
-                log_joint = (
-                    log_joint + (update.log_joint_change or 0)
-                    if known
-                    else self._log_joint(tables, prior)
-                )
-            del tables
+        """Make one step: update the hyperparameters, then resample every label given them."""
+        state, prior, log_joint = self._learn(rng, position, clock)
         key = rng.integers(2**32, size=2, dtype=np.uint32)
-        state, gain = self.kernel.sweep(key, state, prior, pause)
-        if np.isnan(gain):
+        state, log_joint_change = self.kernel.sweep(key, state, prior, pause)
+        if np.isnan(log_joint_change):
             raise InputError(
                 f"The conditional of {self.model.name} gave weights that are negative, all zero "
                 "or not numbers. Check its priors, and run retinue.verify on it."
             )
-        return Position(state, prior, log_joint + gain)
+        return Position(state, prior, log_joint + log_joint_change)
 
     def draw(self, position: Position, sweep: int) -> Draw:
         """Return a copy of the labels and the learned values at ``position``."""
         return Draw(sweep, self.kernel.labels(position.state), self._learned(position.prior))
 
     def observe(self, position: Position, traced: TracedPairs) -> dict[str, Any]:
-        """Return one row of a chain's trace."""
+        """Return the row of the trace for one sweep. `Chain` lists its entries."""
         totals = self.kernel.totals(position.state)
         labels = self.kernel.labels(position.state, traced.edges)
         row: dict[str, Any] = {
@@ -138,9 +152,23 @@ class Sampler:
         traced: TracedPairs,
         pause: Callable[[], None],
     ) -> Iterator[Chain | None]:
-        """Run a new chain, or go on with one, to the end of the schedule.
+        """Run a chain to the end of the schedule.
 
-        Yields after each sweep: the chain so far wherever it could be resumed from, else None.
+        Parameters
+        ----------
+        seed
+            The fit's seed and the chain's number.
+        chain
+            A chain to continue, or None to start one.
+        traced
+            The pairs whose predictive probability goes into the trace.
+        pause
+            Called often. It may raise to stop the chain.
+
+        Yields
+        ------
+        One item after each sweep. It is the chain so far after every `SEGMENT` sweeps and after
+        the last, which are the points that it can be resumed from. Otherwise it is None.
         """
         if chain is None:
             chain = Chain(self.start(np.random.default_rng([*seed, 0])), (), {})
@@ -168,6 +196,18 @@ class Sampler:
             if sweep < schedule.num_sweeps:
                 position = position._replace(state=self.kernel.rebuilt(position.state))
 
+    def _learn(self, rng: np.random.Generator, position: Position, clock: Clock) -> Position:
+        """Resample the hyperparameters given the labels, on the sweeps when the model does so."""
+        state, prior, log_joint = position
+        tables = self.tables(state)
+        update = self.model.learn(rng, tables, prior, clock) if self.model.learned else None
+        if update is None:
+            return position
+        prior = self.model.settle(self.data, prior, update.values)
+        if update.log_joint_change is None:
+            return Position(state, prior, self._log_joint(tables, prior))
+        return Position(state, prior, log_joint + update.log_joint_change)
+
     def _learned(self, prior: Prior) -> dict[str, Vector]:
         return {name: np.array(getattr(prior, name), float) for name in self.model.learned}
 
@@ -175,7 +215,8 @@ class Sampler:
         return self.model.log_joint(tables, prior) if self._has_joint else np.nan
 
 
-def _extended(rows: Vector, length: int) -> Vector:
+def _extended(rows: AnyArray, length: int) -> AnyArray:
+    """Return a copy of ``rows`` with zeros added to make ``length`` rows."""
     longer = np.zeros((length, *rows.shape[1:]), rows.dtype)
     longer[: len(rows)] = rows
     return longer

@@ -1,4 +1,4 @@
-"""Several chains at once, a thread each. The kernel releases Python's lock while it runs."""
+"""Running chains in parallel threads. The kernel releases Python's lock while it runs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,15 @@ if TYPE_CHECKING:
 
 
 class Progress(NamedTuple):
-    """Each chain where it could be resumed from (None if not begun), and the sweeps done in all."""
+    """How far a run has come.
+
+    Attributes
+    ----------
+    chains
+        Each chain at the last point that it can be resumed from, or None if it has reached none.
+    sweeps
+        The sweeps done by all chains together.
+    """
 
     chains: tuple[Chain | None, ...]
     sweeps: int

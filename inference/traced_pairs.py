@@ -10,11 +10,11 @@ from retinue.models.core.counts import Counts, Data
 from retinue.models.model import Model
 
 MOST_PAIRS = 12
-_MOST_EDGES = 2000  # of a watched reader or writer, which keeps a sweep's tracing cheap
+_MOST_EDGES = 2000  # that a traced reader or writer may have, which keeps tracing cheap
 
 
 def likely_pairs(data: Data) -> Vector:
-    """Return pairs such as a test set would hold: a reader, and whom a fellow follower follows."""
+    """Return plausible new edges: a reader, and a writer followed by someone with like follows."""
     rng = np.random.default_rng(0)
 
     def any_edge(degrees: Vector, codes: Vector) -> Vector:
@@ -40,7 +40,11 @@ def choose_pairs(data: Data, readers: Vector, writers: Vector) -> Vector:
 
 
 class TracedPairs:
-    """The edges whose labels decide the chance of some pairs."""
+    """Computes the predictive probability of a few (reader, writer) pairs after each sweep.
+
+    These probabilities do not depend on how topics are numbered, so chains can be compared by
+    them. They need only the labels of `edges`, which are those of the pairs' readers and writers.
+    """
 
     def __init__(self, model: Model, data: Data, pairs: Vector) -> None:
         self._model, self._data, self._pairs = model, data, pairs

@@ -1,4 +1,4 @@
-"""What processes that work on one fit ask of each other, as one that is alone answers it."""
+"""The messages that pass between the processes of one fit."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ class ProcessLost(InputError):
 
 
 class ProcessGroup:
-    """A ring of one process. Every process must make the same calls in the same order."""
+    """The processes that work on one fit. All must make the same calls in the same order.
+
+    This base class is a group of one, which has nothing to send. `Processes` is a group of several.
+    """
 
     index, count = 0, 1
 
@@ -26,11 +29,11 @@ class ProcessGroup:
         return [array]
 
     def shift(self, array: Vector) -> Vector:
-        """Hand an array to the process before this one, and return that of the one after."""
+        """Send an array to the previous process in a ring, and return the one from the next."""
         return array
 
     def keep(self, *pieces: Vector) -> Vector:
-        """Join the pieces of an array over all the edges, stored as suits one seldom read."""
+        """Join the pieces of a large array that is seldom read. A cluster keeps it on disk."""
         return np.concatenate(pieces)
 
     def abandon(self) -> None:

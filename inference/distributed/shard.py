@@ -40,7 +40,7 @@ class Cuts(NamedTuple):
         first_edge = starts(data.follows)
         readers = np.searchsorted(first_edge, np.linspace(0, data.num_edges, number + 1))
         readers[-1] = data.num_readers
-        # An edge to a celebrity takes longer, so all shards are dealt writers of every size.
+        # An edge to a celebrity takes longer, so each shard gets writers of every popularity.
         there_and_back = np.r_[:number, number - 1 : -1 : -1].astype(np.min_scalar_type(number))
         owner = np.empty(data.num_writers, there_and_back.dtype)
         turns = np.tile(there_and_back, data.num_writers // (2 * number) + 1)
@@ -95,7 +95,7 @@ class Shard:
             self._cells.append(_Cell(edges, at, *arrays))
 
     def state(self, labels: Vector) -> State:
-        """Count this shard's part of a labelling of the whole graph."""
+        """Return this shard's state, given the labels of the whole graph."""
         cells = zip(self._cells, self._cuts.edges, strict=False)
         own = np.concatenate([labels[start:].take(cell.places) for cell, start in cells])
         return self.kernel.state_in_order(padded(own, self.data.label_type, self._cuts.room))
@@ -109,7 +109,7 @@ class Shard:
         block: int,
         block_labels: BlockLabels,
     ) -> tuple[State, float]:
-        """Resample this shard's edges in one block, and write their labels into its parcel."""
+        """Resample this shard's edges in one block, and write their labels into the block's."""
         cell, behind = self._cells[block], np.uint32(self.data.num_edges)
         _, first_reader, layout, given = self.kernel.arguments(key, prior)[0]
         layout = layout._replace(first_edge=cell.first_edge, span=cell.span)

@@ -35,7 +35,7 @@ _EDGES_COUNTED = 2**19  # at a time, since counting takes some twenty bytes an e
 
 
 class ShardedState(NamedTuple):
-    """This process's shards, the blocks of the same numbers, and n_k. A sweep overwrites them."""
+    """The states of this process's shards, the labels of the blocks that it holds, and n_k."""
 
     states: list[State]
     blocks: list[BlockLabels]
@@ -43,9 +43,9 @@ class ShardedState(NamedTuple):
 
 
 class ShardedKernel:
-    """Stands in for `Kernel`. The result depends on the shards, and not on who runs them.
+    """A `Sweeper` whose result depends on the number of shards, but not on who runs them.
 
-    Each of ``peers`` takes an equal run of the shards, and works on them in ``pool``.
+    Each process of ``group`` takes an equal share of the shards, and runs them in ``pool``.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class ShardedKernel:
         ]
 
     def state(self, labels: Vector) -> ShardedState:
-        """Count a labelling."""
+        """Return the state that holds these labels and their counts."""
         release()
         states = list(self.map(lambda shard: shard.state(labels), self.shards))
         blocks = [
@@ -91,7 +91,10 @@ class ShardedKernel:
         prior: Prior,
         pause: Callable[[], None] = lambda: None,
     ) -> tuple[ShardedState, float]:
-        """Resample every label once. Beside the state is 0, or NaN if a weight was unsound."""
+        """Resample every label once.
+
+        The change in the log joint is not known. It is given as 0, or NaN if a weight was invalid.
+        """
         keys = np.random.default_rng(key).integers(0, 2**32, (self._num_shards, 2), np.uint32)
 
         def visit(turn: int, n_k: Vector, shard: Shard, own: State, block: BlockLabels) -> _Visit:
@@ -135,7 +138,7 @@ class ShardedKernel:
         return self.group.add(np.asarray(sum(map(np.asarray, parts)), np.int32))
 
     def by_readers(self, state: ShardedState, summary: Callable[[CountTables], T]) -> Iterable[T]:
-        """Sum up the readers of this process's blocks, in order and a few at a time."""
+        """Apply ``summary`` to the counts of this process's readers, in order, a few at a time."""
         data, first_edge = self.data, starts(self.data.follows)
 
         def of(labels: Vector, offset: int, first: int, end: int) -> T:
@@ -166,7 +169,7 @@ class ShardedKernel:
 
 class _Visit(NamedTuple):
     state: State
-    changes: Vector  # the change in each total, and last whether a weight was unsound
+    changes: Vector  # the change in each total, and last whether a weight was invalid
 
 
 class ShardedSampler(Sampler):
@@ -183,7 +186,7 @@ class ShardedSampler(Sampler):
 
 
 class ShardedTables(StateTables):
-    """Counts that each shard sums up for itself. Asking for any other gathers all the labels."""
+    """Counts that are added up from the shards' own. Any other count gathers all the labels."""
 
     kernel: ShardedKernel
     state: ShardedState

@@ -36,7 +36,7 @@ class Expected(NamedTuple):
     ----------
     documents, words
         n_zi, of shape (documents, topics), and n_zw, of shape (words, topics).
-    chance
+    log_likelihood
         Each document's sum_w s_iw ln sum_z theta_iz beta_zw.
     """
 
@@ -46,7 +46,7 @@ class Expected(NamedTuple):
 
 
 class Expectation:
-    """Word counts laid out for the E step. It holds no state, so threads share it.
+    """The E step for one table of word counts. Threads can share it.
 
     psi is never stored: memory grows with the non-zeros plus (documents + words) x topics.
     """
@@ -72,7 +72,7 @@ class Expectation:
 def _sums(
     first: Array, word: Array, count: Array, theta: Array, beta: Array
 ) -> tuple[Array, Array, Array]:
-    """With r = counts / (theta beta'), return r beta, r' theta and each row's log chance."""
+    """With r = counts / (theta beta'), return r beta, r' theta and each row's log likelihood."""
     width, flat_theta, flat_beta = theta.shape[1], theta.ravel(), beta.ravel()
 
     def visit(document: Array, sums: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:

@@ -76,7 +76,7 @@ class Restart(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """Where a run ended. PLSA has no gamma."""
+    """The result of one run. ``gamma`` is the documents' ranking, which is None for PLSA."""
 
     parameters: Parameters
     gamma: Any
@@ -86,7 +86,7 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class EM:
-    """A model, set to explain word counts. With no surfer, links play no part."""
+    """EM for one model on one corpus. If there is no surfer, links play no part."""
 
     model: PLSA
     counts: sparse.csr_array
@@ -134,7 +134,10 @@ class EM:
     def run(
         self, parameters: Parameters, theta: Vector, search: Search, pause: Callable[[], None]
     ) -> Solution:
-        """Run the outer loop. While it ranks it has no objective, so it stops on theta alone."""
+        """Alternate ranking and EM steps until theta stops changing.
+
+        The likelihood cannot decide when to stop, as it need not rise while the ranking changes.
+        """
         gamma = scores = None
         trace = list[tuple[float, float]]()
         while len(trace) < search.max_rounds and (not trace or trace[-1][1] >= search.tolerance):

@@ -42,9 +42,9 @@ class Surfer(Configurable):
     direction
         ``"directed"``, or ``"both"`` to take each link both ways, on which the two rankings agree.
     damping
-        The paper's lambda: the chance of following a link rather than jumping to any document.
+        The paper's lambda: the probability of following a link instead of jumping to any document.
     stay
-        The paper's alpha: the chance of keeping the topic rather than taking one of the document's.
+        The paper's alpha: the probability of keeping the topic instead of drawing a new one.
     """
 
     ranking: str = "pagerank"
@@ -87,7 +87,7 @@ class Surfer(Configurable):
 
         def step(transition: sparse.csr_array, scores: Vector) -> Vector:
             arrived = transition @ self.sent(scores, theta)
-            # Whatever did not arrive, from dead ends too, jumps.
+            # The mass that followed no link, including that at dead ends, jumps.
             arrived += (1 - float(row_sums(arrived).sum(dtype=float))) * jump
             return arrived
 
@@ -102,6 +102,6 @@ class Surfer(Configurable):
 
 
 def _transition(links: sparse.csr_array) -> sparse.csr_array:
-    """Return the chance of each link given its source, with a row for each target."""
+    """Return the probability of each link given its source, with a row for each target."""
     degrees = links.sum(axis=1)
     return (links.T @ sparse.diags_array(1 / np.where(degrees > 0, degrees, 1))).tocsr()

@@ -1,4 +1,7 @@
-"""Drawing a label from a padded vector of weights, through the sums of its bins."""
+"""Drawing a label from K weights in about sqrt(K) steps: first a bin, then a label in that bin.
+
+Label k belongs to bin k mod the number of bins. Changing one weight changes only one bin's sum.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,7 @@ class Binned(NamedTuple):
 
     @classmethod
     def of(cls, weights: Array, shape: Shape) -> Binned:
-        """Sum ``weights``, which must come out of a native call or they are worked out twice."""
+        """Sum ``weights``. They must come from a native call, or XLA computes them twice."""
         rows = shape.width // shape.bins
 
         @native

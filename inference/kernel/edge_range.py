@@ -1,4 +1,4 @@
-"""What a sweep hands to a way of resampling: a few edges of one reader, and the counts."""
+"""What a sweep passes to `sparse` or `general`: a run of one reader's edges, and the counts."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from retinue.inference.kernel.lists import end_of
 from retinue.inference.kernel.native import f32, get, i32, native, u32
 from retinue.models.core.conditional import Prior
 
-BLOCK = 256  # edges whose random numbers are made together; no stretch crosses a multiple of it
+BLOCK = 256  # edges whose random numbers are made together; no run crosses a multiple of it
 
 
 class Product(NamedTuple):
@@ -41,14 +41,15 @@ class Workspace(NamedTuple):
     ----------
     labels
         One for each edge.
-    words
-        n_kw, as `retinue.inference.kernel.lists` lays it out.
-    totals, mine
-        n_k, and n_rk for the present reader.
-    gain
-        The product of (weight of the new label / weight of the old), by which the joint grew.
+    n_kw_store
+        The counts n_kw of all writers, laid out as in `lists` and `rows`.
+    n_k, n_rk
+        The count of each label among all edges, and among the present reader's.
+    joint_ratio
+        The product of (weight of the new label / weight of the old) over the edges so far. For an
+        exact conditional, this is the factor by which the joint probability has changed.
     weights
-        The fast kernel's cached weights, if they are carried from one stretch to the next.
+        The fast kernel's cached weights, if they are carried from one run of edges to the next.
     """
 
     labels: Array
@@ -84,8 +85,8 @@ class Layout(NamedTuple):
 class Shape(NamedTuple):
     """The sizes that a kernel is compiled for.
 
-    Vectors over labels are padded to ``width`` entries, and dealt in turn into ``bins`` bins: a
-    label is found by searching the bins' sums and then one bin.
+    Vectors over labels are padded to ``width`` entries, and label k belongs to bin k mod ``bins``.
+    A label is drawn by searching the sums of the bins, and then the labels of one bin.
     """
 
     num_topics: int
@@ -136,7 +137,7 @@ class EdgeRange:
         )()
 
     def real(self, count: Array) -> Array:
-        """Turn a stored count into a number of edges."""
+        """Turn a stored count, a whole number of units, into the count that it stands for."""
         count = count.astype(i32).astype(f32)
         return count if self.layout.unit is None else count * self.layout.unit
 

@@ -1,4 +1,8 @@
-"""The general kernel: sequential collapsed Gibbs that calls any conditional on all the labels."""
+"""The general kernel: sequential collapsed Gibbs for any conditional.
+
+As in the reference sampler, each edge computes the weight of every label. The counts are stored
+as the fast kernel stores them, so the writer's list is first unpacked into a dense row.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +32,7 @@ from retinue.models.core.counts import Counts
 
 
 def resample(conditional: Conditional, edges: EdgeRange, work: Workspace) -> Workspace:
-    """Draw a new label for each edge of a stretch in turn."""
+    """Draw a new label for each edge of a run in turn."""
     shape = edges.shape
     num_labels = shape.num_topics + shape.has_path
 

@@ -15,23 +15,19 @@ from retinue.models.core.counts import Data
 
 
 class StoreIndex(NamedTuple):
-    """The lists and the rows, which share one array of words."""
+    """Where the lists and the rows lie in the store, the one array that holds all of n_kw."""
 
     list_index: lists.ListIndex
     row_index: rows.RowIndex | None
 
-    def fill(self, n_kw_store: Array, labels: Array, layout: Layout, width: int) -> Array:
-        """Overwrite ``words`` with the counts of a labelling."""
-        n_kw_store = lists.fill(n_kw_store, self.list_index, labels, layout.amounts, width)
-        return (
-            n_kw_store
-            if self.row_index is None
-            else rows.fill(n_kw_store, self.row_index, labels, layout)
-        )
+    def fill(self, store: Array, labels: Array, layout: Layout, width: int) -> Array:
+        """Overwrite ``store`` with the counts of a labelling."""
+        store = lists.fill(store, self.list_index, labels, layout.amounts, width)
+        return store if self.row_index is None else rows.fill(store, self.row_index, labels, layout)
 
 
 def plan(data: Data, place: Vector, in_row: Vector, width: int) -> tuple[Layout, StoreIndex, int]:
-    """Return the edges at their places, where the writers' counts go, and the words they take."""
+    """Return the edges in the kernel's order, the index of the store, and the store's size."""
     list_index, address, end = lists.plan(data, place, in_row)
     row_index = None
     if in_row.any():
@@ -45,9 +41,9 @@ def plan(data: Data, place: Vector, in_row: Vector, width: int) -> tuple[Layout,
 
 
 def places(data: Data) -> Vector:
-    """Return where each edge goes if every reader's are in order of their writers' popularity.
+    """Return each edge's position in the sweep: by reader, and then by the writer's popularity.
 
-    Neighbouring edges then take like branches, which the processor learns to predict.
+    Neighbouring edges then tend to take the same branches, which the processor learns to predict.
     """
     numbers = np.arange(data.num_edges, dtype=np.int32)
     order = regroup(numbers, _band(data.followers)[data.writer], data.follows, 64).tocsc().data
@@ -57,7 +53,7 @@ def places(data: Data) -> Vector:
 
 
 def celebrities(data: Data, fewest: int | None) -> Vector:
-    """Return who has about ``fewest`` followers or more. They come last among a reader's edges."""
+    """Mark writers with about ``fewest`` followers or more. A reader's edges to them come last."""
     return _band(data.followers) >= _band(fewest) if fewest else np.zeros(data.num_writers, bool)
 
 

@@ -1,7 +1,7 @@
 """The counts n_kw, as a short list for each writer of the topics that it appears in.
 
-All lists share one array of 32-bit words, so memory grows with edges and not with topics. A list
-is a header and then its entries, two words each::
+All lists share one array of 32-bit integers, the store, so memory grows with edges and not with
+topics. A list is a header and then its entries, two integers each::
 
     (length, 0)  (label, count)  (label, count)  ...  (NO_LABEL, 0)
 
@@ -41,7 +41,7 @@ from retinue.models.core.counts import Data
 
 CHUNK = 4  # entries read at a time: with the header, most lists fit in the first chunk
 NO_LABEL = 2**30
-_LINE = 16  # words in a line of the processor's cache
+_LINE = 16  # integers in a line of the processor's cache
 
 Excess = Callable[[Array], Array]  # writer(n_kw) - writer(0), from a stored count
 
@@ -56,7 +56,7 @@ class ListIndex(NamedTuple):
 
 
 def plan(data: Data, place: Vector, in_row: Vector) -> tuple[ListIndex, Vector, int]:
-    """Return the shelves, the address of each writer's list, and the number of words in all.
+    """Return the index, the address of each writer's list, and the room that all the lists take.
 
     ``place`` says where the kernel keeps each edge. Writers ``in_row`` get no list.
     """
@@ -83,7 +83,7 @@ def plan(data: Data, place: Vector, in_row: Vector) -> tuple[ListIndex, Vector, 
 def fill(
     store: Array, list_index: ListIndex, labels: Array, amounts: Array | None, width: int
 ) -> Array:
-    """Overwrite ``words`` with the lists of a labelling whose labels are below ``width``."""
+    """Overwrite ``store`` with the lists of a labelling whose labels are below ``width``."""
 
     def fill_list(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         address = get(list_index.address, index)
@@ -132,9 +132,10 @@ class List(NamedTuple):
     end: Array
 
     def survey(self, weights: Array, excess: Excess, old: Array, path: Array) -> tuple[Array, ...]:
-        """Return the sum of the listed parts but ``old``'s, its place, and the count of ``path``.
+        """Read the list once, for three things.
 
-        The weight of ``path`` must be 0.
+        They are the sum of the listed parts of all labels but ``old``, the place of ``old``, and
+        the count of ``path``. The weight of ``path`` must be 0.
         """
 
         def scan(place: Array, number: int, old_place: Array, on_path: Array) -> tuple[Array, ...]:
@@ -185,7 +186,7 @@ class List(NamedTuple):
         return jnp.where(place < self.end, get(self.store, place + 1), 0).astype(i32)
 
     def transfer(self, old_place: Array, new_place: Array, label: Array, amount: Array) -> Array:
-        """Return all the words, with ``amount`` moved from ``here`` to ``label`` at ``there``."""
+        """Return the store, with ``amount`` moved from ``old_place`` to ``label``."""
         store, address, end = self
 
         def close_gap(store: Array) -> Array:

@@ -31,7 +31,7 @@ u32, i32, f32 = jnp.uint32, jnp.int32, jnp.float32
 
 
 def padded(array: Any, dtype: Any, spare: int = 0, place: Any = None) -> Any:
-    """Repeat the last row up to a round length, so that graphs of like size share a kernel.
+    """Repeat the last row up to a round length, so that graphs of similar size share a kernel.
 
     ``place`` says where each row goes, if they are to be put in another order.
     """
@@ -95,7 +95,11 @@ def repeat_while(test: Callable[[T], Any], body: Callable[[T], T], state: T) -> 
 
 
 def for_each(first: Index, end: Index, body: Callable[[Array, T], T], state: T) -> T:
-    """`lax.fori_loop` that stays inside a native call."""
+    """`lax.fori_loop` that stays inside a native call.
+
+    Do not make a kernel that is only a loop of a few turns with constant bounds: JAX 0.12 can
+    compile that into a loop that never ends. Pass ``end`` as an array instead.
+    """
     start = (jnp.asarray(first, u32), state)
     return repeat_while(lambda s: s[0] < end, lambda s: (s[0] + 1, body(*s)), start)[1]
 

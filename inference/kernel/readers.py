@@ -1,4 +1,4 @@
-"""Turning from one reader to the next: their counts n_rk, and the weights that those give."""
+"""Two ways to get n_rk, and the weights that follow from it, as the sweep reaches a reader."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ def carrying_pays(data: Data) -> bool:
 
 
 class Fresh(NamedTuple):
-    """Count from zero, and leave the weights to be worked out. This costs K for each reader."""
+    """Count each reader from zero and recompute all weights, at a cost of K for each reader."""
 
     def begin(self, edges: EdgeRange, work: Workspace) -> Workspace:
-        """Return the work as it stands between readers."""
+        """Return the workspace as it is between readers."""
         return work
 
     def enter(self, edges: EdgeRange, work: Workspace) -> Workspace:
@@ -44,9 +44,10 @@ class Fresh(NamedTuple):
 
 
 class Carried(NamedTuple):
-    """Keep the counts and weights of a reader with no edges, and change only a reader's labels.
+    """Start from the weights of a reader with no edges, and update only the labels in use.
 
-    It gives what `Fresh` does, provided that the prior has no values for each reader.
+    The cost is in proportion to the reader's edges. The result is the same as with `Fresh`,
+    provided that the prior has no values that vary by reader.
     """
 
     factors: Factors

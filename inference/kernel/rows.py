@@ -1,7 +1,7 @@
-"""The counts n_kw of celebrities, who are in too many topics for a list: a count for each label.
+"""The counts n_kw of celebrities, who are in too many topics for a list, as dense rows.
 
-Rows lie behind the lists, in the same array. A row's address is that of the word before it, so it
-is odd, and a count is one word past its label's place as it is in a list.
+Rows follow the lists in the store. A row's address is that of the entry before it. That makes it
+odd, where a list's is even, and puts a count one past its label's place, as it is in a list.
 """
 
 from __future__ import annotations
@@ -30,14 +30,15 @@ from retinue.inference.kernel.native import (
 from retinue.models.core.conditional import Factors, Prior
 from retinue.models.core.counts import Data
 
-_FEWEST_EDGES = 50_000  # to all the rows
+_FEWEST_EDGES = 50_000  # that the writers with rows must have between them
 
 
 def fewest_followers(factors: Factors, data: Data, prior: Prior, width: int) -> int | None:
-    """Return how many followers earn a row, or None if rows would not repay their compiling.
+    """Return the fewest followers for which a row beats a list, or None to use no rows.
 
-    Followers who would fill two topics cannot all be in one, so that writer's list would be long.
-    So would that of a writer whom the prior itself puts in every topic.
+    A row is faster where the list would be long. That is so if a writer has more followers than
+    two average topics have readers, or if the prior alone puts the writer in every topic. On a
+    small graph, rows save less time than they take to compile.
     """
     if data.num_topics < 32 or data.num_edges < _FEWEST_EDGES:
         return None
@@ -69,7 +70,7 @@ class RowIndex(NamedTuple):
 def plan(
     data: Data, place: Vector, in_row: Vector, start: int, width: int
 ) -> tuple[RowIndex, Vector, int]:
-    """Return the rack, the address of each row, and where the last one ends."""
+    """Return the index, the address of each row, and where the last one ends."""
     edges = np.sort(place[in_row[data.writer]])
     bounds = start + width * np.arange(in_row.sum() + 1)
     row_index = RowIndex(np.uint32(start), padded(edges, u32), np.uint32(len(edges)))  # type: ignore[arg-type]
@@ -77,7 +78,7 @@ def plan(
 
 
 def fill(store: Array, row_index: RowIndex, labels: Array, layout: Layout) -> Array:
-    """Overwrite the rows in ``words`` with those of a labelling."""
+    """Overwrite the rows in ``store`` with those of a labelling."""
 
     def add(index: Array, store: Array) -> Array:
         edge = get(row_index.edges, index)
@@ -89,7 +90,7 @@ def fill(store: Array, row_index: RowIndex, labels: Array, layout: Layout) -> Ar
 
 
 class Row(NamedTuple):
-    """One writer's row. It answers as a `retinue.inference.kernel.lists.List` does."""
+    """One writer's row. Its methods are those of `retinue.inference.kernel.lists.List`."""
 
     store: Array
     address: Array

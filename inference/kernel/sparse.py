@@ -1,14 +1,20 @@
 """The fast kernel: sequential collapsed Gibbs for a conditional given as `Factors`.
 
-With c_k = reader(n_rk) topic(n_k) cached for the present reader, a topic's weight is::
+The reference sampler computes K weights for each edge. This one splits them, much as SparseLDA
+does (Yao, Mimno and McCallum 2009). With c_k = reader(n_rk) topic(n_k), topic k has the weight::
 
     c_k (writer(n_kw) - writer(0))  +  c_k writer(0)  +  reader(n_rk) background
               "listed"                  "smoothing"            "background"
 
-Only the topics on the writer's list have a listed part, and the other two have running sums, so
-the total costs a few terms whatever K is. One uniform number is laid along the total in the order
-old label, popularity path, listed, smoothing, background. Most edges land on their old label:
-`seek` passes over those without writing anything, and `move` does the rest for the others.
+For LDA, c_k = (n_rk + alpha_k) / (n_k + J beta), and the parts are c_k n_kw, c_k beta and zero.
+
+The listed part is zero except for the few topics on the writer's list, those with n_kw > 0. The
+other two parts have sums over k that are cached for the present reader, and updated when a label
+changes. So the total weight costs a few terms, whatever K is.
+
+A label is drawn by inverting the cumulative weights with one uniform number, in the order: old
+label, popularity path, listed, smoothing, background. Most edges draw their old label again.
+`seek` passes over those without writing anything, and `move` finishes the draw for the others.
 """
 
 from __future__ import annotations
@@ -31,10 +37,10 @@ Caches = tuple[Binned, ...]  # c_k, and reader(n_rk) too if there is a backgroun
 
 
 class PendingMove(NamedTuple):
-    """An edge, and how its uniform number fell. It leaves its label unless ``beyond`` < 0."""
+    """A draw that has been begun. The edge keeps its label if ``beyond`` < 0."""
 
     edge: Array
-    beyond: Array  # how far past the old label's weight the number fell
+    beyond: Array  # uniform * total weight - the old label's weight
     stay: Array  # the old label's weight
     listed: Array  # the sum of the other topics' listed parts
     old_place: Array  # the place of the old label in the writer's list
@@ -42,7 +48,7 @@ class PendingMove(NamedTuple):
 
 
 def resample(factors: Factors, edges: EdgeRange, work: Workspace) -> Workspace:
-    """Draw a new label for each edge of a stretch in turn."""
+    """Draw a new label for each edge of a run in turn."""
     after, caches = resample_cached(factors, edges, work)
     return after._replace(weights=tuple(c.weights for c in caches)) if work.weights else after
 
@@ -75,7 +81,7 @@ def resample_cached(
 
 
 def fresh_caches(factors: Factors, edges: EdgeRange, work: Workspace) -> Caches:
-    """Work out the caches from the counts."""
+    """Compute the cached weights and their sums from the counts."""
     values = work.weights or native(partial(cached, factors, edges, None))(work.n_rk, work.n_k)
     return tuple(Binned.of(weights, edges.shape) for weights in values)
 
@@ -96,6 +102,7 @@ def seek(
         listed, old_place, on_path = n_kw.survey(caches[0].weights, excess, old, path)
 
         def others(label: Array, count: Array, own: Array) -> Counts:
+            """Return the counts of a label, less what this edge adds to them."""
             n_rk, n_k = get(work.n_rk, label) - own, get(work.n_k, label) - own
             return Counts(*map(edges.real, (n_rk, jnp.maximum(count - own, 0), n_k)))
 
@@ -140,6 +147,7 @@ def move(
         return n_kw.pick(caches[0].weights, partial(_excess, factors, edges, given), old, target)
 
     def from_elsewhere() -> tuple[Array, Array]:
+        """Draw from the popularity path, the smoothing or the background."""
         rest, scales = target - pending.listed, _scales(factors, given)
         smoothing = scales[0] * caches[0].mass
 
@@ -169,6 +177,7 @@ def move(
 
     @native
     def weigh() -> tuple[Product, Array]:
+        """Multiply the joint by the ratio of the two weights. Also return the amount to move."""
         count = n_kw.count_at(new_place)
         counts = Counts(*map(edges.real, (get(work.n_rk, new), count, get(work.n_k, new))))
         weight = factors.topics(counts, edges.given(edge, new))
@@ -222,4 +231,5 @@ def _scales(factors: Factors, given: Prior) -> list[Array]:
 
 
 def _excess(factors: Factors, edges: EdgeRange, given: Prior, count: Array) -> Array:
+    """Return writer(n_kw) - writer(0)."""
     return factors.writer(edges.real(count), given) - factors.writer(f32(0), given)

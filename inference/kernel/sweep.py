@@ -41,7 +41,10 @@ _EDGES_PER_CALL = 2**23  # about half a second, so that an interrupt is answered
 
 
 class State(NamedTuple):
-    """A chain's labels and the counts that follow from them. A sweep overwrites its input."""
+    """A chain's labels and the counts that follow from them. A sweep overwrites its input.
+
+    n_rk is not kept: it is counted for each reader when the sweep reaches them.
+    """
 
     labels: Array
     n_kw_store: Array
@@ -49,7 +52,7 @@ class State(NamedTuple):
 
 
 class Kernel:
-    """A conditional, laid out for one graph. It holds no state, so chains in threads share it.
+    """The compiled sweep of a conditional on one graph. Chains in threads can share it.
 
     Parameters
     ----------
@@ -60,9 +63,11 @@ class Kernel:
     has_path
         Whether ``data.num_topics`` is a label too.
     celebrity
-        About how many followers earn a row of counts on the fast kernel. By default, as pays.
+        Writers with about this many followers or more get a dense row of counts instead of a
+        list. By default the number is chosen for speed. The law of the chain is the same.
     carried
-        Whether weights are `Carried` from reader to reader, if they can be. By default, as pays.
+        Whether to update the cached weights from one reader to the next (`Carried`) instead of
+        recomputing them. By default, whichever is faster. The chain is the same.
     """
 
     def __init__(
@@ -97,11 +102,11 @@ class Kernel:
         self._fill = _compiled_fill(self.shape.width)
 
     def state(self, labels: Vector) -> State:
-        """Count a labelling."""
+        """Return the state that holds these labels and their counts."""
         return self.state_in_order(padded(labels, self.data.label_type, place=self.place))
 
     def state_in_order(self, labels: Vector) -> State:
-        """Count labels that are already at their places, and padded."""
+        """As `state`, for labels that are already padded and in the kernel's order."""
         amounts, edges = self._layout.amounts, slice(self.data.num_edges)
         weight = None if amounts is None else np.asarray(amounts)[edges]
         n_k = count(labels[edges], self.shape.width, weight).astype(np.int32)
@@ -137,7 +142,7 @@ class Kernel:
         return state, log_joint_change
 
     def arguments(self, key: Vector, prior: Prior) -> list[tuple[Any, ...]]:
-        """Return what follows the state in each of the compiled calls that make up a sweep."""
+        """Return the arguments, after the state, of each compiled call that a sweep is cut into."""
         given = self._constants._replace(
             shared=_single(prior.shared),
             topic=_single({name: self._widened(values) for name, values in prior.topic.items()}),
@@ -170,11 +175,16 @@ def sweep(
     layout: Layout,
     prior: Prior,
 ) -> tuple[State, Product, Array]:
-    """Resample the edges of ``num_readers`` readers in order, and return their gain too."""
+    """Resample the edges of ``num_readers`` readers in order, from ``first_reader`` on.
+
+    For each reader: count n_rk, pass their edges to ``resample`` in runs that stay within one
+    block of random numbers, and clear n_rk. Returns the new state, the factor by which the joint
+    probability changed, and a number of no meaning (see the last comment).
+    """
 
     @native
     def fetch(block: Array, n_kw_store: Array, fetched: _Fetched) -> _Fetched:
-        """Make a block's random numbers, and pull its writers' lists into the cache."""
+        """Make a block's random numbers, and load its writers' lists into the processor's cache."""
 
         def draw(half: Array, numbers: Array) -> Array:
             first = half * (BLOCK // 2)
@@ -193,6 +203,7 @@ def sweep(
         work, fetched = carry
         given = prior._replace(reader={name: get(v, reader) for name, v in prior.reader.items()})
         bounds = get(layout.first_edge, reader), get(layout.first_edge, reader + 1)
+        # A shard counts all the edges of a reader, but only some of them are due to be resampled.
         own = due = EdgeRange(*bounds, layout, shape, given, fetched.uniforms)
         if layout.span is not None:
             due = replace(own, first=get(layout.span[0], reader), end=get(layout.span[1], reader))
@@ -221,6 +232,8 @@ def sweep(
 
 
 class _Fetched(NamedTuple):
+    """The block of edges last prepared, and its random numbers."""
+
     block: Array
     uniforms: Array
     touched: Array
@@ -231,6 +244,7 @@ _Carry = tuple[Workspace, _Fetched]
 
 @cache
 def compiled_sweep(conditional: Conditional, shape: Shape, num_readers: int) -> Any:
+    """Return `sweep`, compiled with the way of resampling that suits the conditional."""
     resample: Callable[[EdgeRange, Workspace], Workspace] = partial(general.resample, conditional)
     reader_counts: Fresh | Carried = Fresh()
     if isinstance(conditional, Factors):
@@ -245,7 +259,7 @@ def _compiled_fill(width: int) -> Any:
 
 
 def _owned(array: Vector) -> Array:
-    """Return a copy that a kernel may overwrite. JAX's first only borrows NumPy's memory."""
+    """Return a copy that a kernel may overwrite. A plain `device_put` may share NumPy's memory."""
     return jax.device_put(on_cpu(array), may_alias=False)
 
 

@@ -1,7 +1,7 @@
 """Everything that relies on the internals of XLA, the compiler behind JAX.
 
 XLA usually runs a loop on a CPU by dispatching each operation of its body separately, which for a
-Gibbs sweep is some forty times slower than one compiled function. A tag on a call asks XLA to
+Gibbs sweep is tens of times slower than one compiled function. A tag on a call asks XLA to
 compile all of it, loops included. Neither the tag nor the options here are promised to last, so
 each may go missing without stopping a fit. Results are the same without the tag.
 """
