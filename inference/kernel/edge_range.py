@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from retinue.inference.kernel.lists import end_of
 from retinue.inference.kernel.native import f32, get, i32, native, u32
-from retinue.models.core.conditional import Prior
+from retinue.models.core.conditional import Prior, Values
 
 BLOCK = 256  # edges whose random numbers are made together; no run crosses a multiple of it
 
@@ -28,6 +28,11 @@ class Product(NamedTuple):
         mantissa = lax.bitcast_convert_type(bits & 0x007FFFFF | 0x3F800000, f32)
         valid = self.mantissa * factor >= 0
         return Product(jnp.where(valid, mantissa, jnp.nan), self.exponent + (bits >> 23) - 127)
+
+    def is_below(self, other: Product) -> Array:
+        """Return whether this product is less than another."""
+        tied = self.exponent == other.exponent
+        return jnp.where(tied, self.mantissa < other.mantissa, self.exponent < other.exponent)
 
     def log(self) -> float:
         """Return the natural logarithm of a finished product, in double precision."""
@@ -143,16 +148,14 @@ class EdgeRange:
 
     def given(self, edge: Array | None = None, label: Array | None = None) -> Prior:
         """Return the prior with an edge's and a label's values picked out, where they are given."""
-
-        def pick(values: Any, index: Array | None) -> dict[str, Array]:
-            return {
-                name: value if index is None or not jnp.ndim(value) else get(value, index)
-                for name, value in values.items()
-            }
-
         shared, topic, reader, writer, own = self.prior
-        if edge is None:
-            return Prior(shared, pick(topic, label), pick(reader, label))
-        return Prior(
-            shared, pick(topic, label), pick(reader, label), pick(writer, edge), pick(own, edge)
-        )
+        by_edge = () if edge is None else (picked(writer, edge), picked(own, edge))
+        return Prior(shared, picked(topic, label), picked(reader, label), *by_edge)
+
+
+def picked(values: Values, index: Array | None) -> dict[str, Array]:
+    """Return one entry of each value that has an axis, or the values whole if there is no index."""
+    return {
+        name: value if index is None or not jnp.ndim(value) else get(value, index)
+        for name, value in values.items()
+    }

@@ -143,12 +143,16 @@ class Kernel:
 
     def arguments(self, key: Vector, prior: Prior) -> list[tuple[Any, ...]]:
         """Return the arguments, after the state, of each compiled call that a sweep is cut into."""
-        given = self._constants._replace(
+        given = self.laid_out(prior)
+        firsts = range(0, self.data.num_readers, self._readers_per_call)
+        return [(key, np.uint32(first), self._layout, given) for first in firsts]
+
+    def laid_out(self, prior: Prior) -> Prior:
+        """Return a prior as compiled code reads it: padded, and in single precision."""
+        return self._constants._replace(
             shared=_single(prior.shared),
             topic=_single({name: self._widened(values) for name, values in prior.topic.items()}),
         )
-        firsts = range(0, self.data.num_readers, self._readers_per_call)
-        return [(key, np.uint32(first), self._layout, given) for first in firsts]
 
     def labels(self, state: State, edges: Vector | slice = slice(None)) -> Vector:
         """Return a copy of the labels, or of some of them."""

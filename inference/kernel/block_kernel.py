@@ -1,0 +1,78 @@
+"""Block moves laid out for one graph: a pass over the readers, and a pass over the writers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from retinue.arrays import Vector
+from retinue.inference.devices import on_cpu
+from retinue.inference.kernel import lists
+from retinue.inference.kernel.block_moves import Side, move_blocks
+from retinue.inference.kernel.compiling import compiled
+from retinue.inference.kernel.edge_range import Shape
+from retinue.inference.kernel.native import padded, u32
+from retinue.inference.kernel.sweep import Kernel, State
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Data
+
+
+class BlockKernel:
+    """Moves the blocks in the states of a `Kernel`. Chains in threads share it.
+
+    Parameters
+    ----------
+    factors
+        The exact conditional of some joint, on edges that have no weights.
+    kernel, prior
+        The kernel that sweeps by those factors, and the prior that it was given.
+    """
+
+    def __init__(self, factors: Factors, kernel: Kernel, prior: Prior) -> None:
+        data, place, order = kernel.data, kernel.place, kernel.data.by_writer
+        sizes = data.num_writers, data.num_readers, data.num_topics
+        turned_round = Data(data.writer[order], data.reader[order], *sizes)
+        writers = lists.plan(data, place, np.zeros(data.num_writers, bool))
+        readers = lists.plan(turned_round, place[order], np.zeros(data.num_readers, bool))
+        shape = Shape(data.num_topics, kernel.shape.has_path)
+
+        def by_slot(values: Vector, owners: lists.ListIndex) -> Any:
+            return padded(values, u32, place=place)[owners.edges]
+
+        self._kernel, self._passes = kernel, []
+        for by_writer, (owners, _, _), (partners, address, store_size), partner in (
+            (False, readers, writers, data.writer),
+            (True, writers, readers, data.reader),
+        ):
+            reader = by_slot(data.reader, owners) if prior.reader else None
+            side = on_cpu(Side(owners, partners, by_slot(address[partner], owners), reader))
+            self._passes.append((compiled_pass(factors, by_writer, shape, store_size), side))
+
+    def move(
+        self,
+        rng: np.random.Generator,
+        state: State,
+        prior: Prior,
+        pause: Callable[[], None] = lambda: None,
+    ) -> tuple[State, float]:
+        """Offer a move to every reader's blocks, and then to every writer's.
+
+        Returns the new state, which overwrites the old one, and the change in the log joint.
+        """
+        labels, n_kw_store, n_k = state
+        given, log_joint_change = self._kernel.laid_out(prior), 0.0
+        for move, side in self._passes:
+            pause()
+            uniforms = rng.random(len(side.address), np.float32)
+            labels, n_k, joint_ratio = move(labels, n_k, uniforms, side, given)
+            log_joint_change += joint_ratio.log()
+        return self._kernel.rebuilt(State(labels, n_kw_store, n_k)), log_joint_change
+
+
+@cache
+def compiled_pass(factors: Factors, by_writer: bool, shape: Shape, store_size: int) -> Any:
+    """Return `move_blocks` for one side, compiled."""
+    return compiled(partial(move_blocks, factors, by_writer, shape, store_size), donate=[0, 1])
