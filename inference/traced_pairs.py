@@ -47,7 +47,7 @@ class TracedPairs:
     """
 
     def __init__(self, model: Model, data: Data, pairs: Vector) -> None:
-        self._model, self._data, self._pairs = model, data, pairs
+        self._model, self._pairs = model, pairs
         by_reader, by_writer = starts(data.follows), starts(data.followers)
         runs = [np.arange(by_reader[r], by_reader[r + 1]) for r in pairs[:, 0]]
         runs += [data.by_writer[by_writer[w] : by_writer[w + 1]] for w in pairs[:, 1]]
@@ -57,7 +57,7 @@ class TracedPairs:
 
     def probability(self, labels: Vector, totals: Vector, prior: Prior) -> Vector:
         """Return each pair's probability through the topics, given the labels of `edges`."""
-        num_pairs, width = len(self._pairs), self._data.num_topics + 1
+        num_pairs, width = len(self._pairs), len(totals)
         counts = np.bincount(self._row * width + labels, self._weight, 2 * num_pairs * width)
         readers, writers = counts.reshape(2, num_pairs, width)[..., :-1]
         given = prior.at(reader=self._pairs[:, 0], writer=self._pairs[:, 1, None])

@@ -8,5 +8,6 @@ Then, in order:
 - `readers` keeps n_rk for the reader being visited.
 - `lists` and `rows` are the two ways to store a writer's n_kw, and `layout` chooses between them.
 - `bins` draws a label from a vector of weights, and `threefry` makes the random numbers.
+- `block_moves` moves all the edges of a reader or writer in one topic, and `block_kernel` runs it.
 - `native`, `xla`, `compiling` and `cache` turn all this into machine code, and hold no statistics.
 """

@@ -187,7 +187,9 @@ class Mover:
             end, (old_place, old_own, old_n_k, old), (new_place, new_own, new_n_k, new) = look()
             return get(block.earlier, slot), Tally(
                 put(tally.labels, get(self.side.owners.edges, slot), target),
-                lists.List(tally.store, address, end).transfer(old_place, new_place, target, i32(1)),
+                lists.List(tally.store, address, end).transfer(
+                    old_place, new_place, target, i32(1)
+                ),
                 put(put(tally.n_k, source, old_n_k), target, new_n_k + 1),
                 put(put(tally.own, source, old_own), target, new_own + 1),
                 tally.joint_ratio.times(new / old),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentTypeError, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 import retinue
@@ -91,6 +91,7 @@ CLUSTER = Settings(
         help="go on from FIT's checkpoint, or give FIT more sweeps or chains",
     ),
     argument("--cluster", action="store_true", help="join the other processes of a job"),
+    argument("--plain", action=BooleanOptionalAction, help="no merging and no block moves"),
     argument("--discount", action="store_const", const=True, help="simple: discount popularity"),
     PROGRESS,
     RUN,
@@ -108,7 +109,7 @@ def fit(options: Namespace) -> None:
     checkpoint = None if is_stream(output) else f"{output}.checkpoint"
     for path in (output, checkpoint):
         require_output(path, "fit", options.file, options.links)
-    keywords = given(options, "progress", "discount")
+    keywords = given(options, "progress", "discount", "plain")
     for settings in (RUN, PRIORS, DOCUMENT_SETTINGS):
         keywords |= settings.given(options)
     if options.resume:
@@ -158,6 +159,11 @@ PROTOCOL = Settings(
         action="store_true",
         help="also score test edges on their own path only, which is not a perplexity",
     ),
+    argument(
+        "--plain",
+        action=BooleanOptionalAction,
+        help="the paper's sweeps (the default), or merging and block moves for every model",
+    ),
     argument("--json", action="store_true", help="print JSON, with every run and trial"),
     OUTPUT,
     argument("--plot", metavar="FILE", help="draw the table as a .png, .svg or .pdf"),
@@ -178,7 +184,7 @@ def compare(options: Namespace) -> None:
         raise InputError(f"{plot} cannot hold both the table and the plot. Rename one.")
     if plot and (image := Path(plot).suffix[1:].lower()) not in ("png", "svg", "pdf"):
         raise InputError(f"Cannot draw {plot}. End its name with .png, .svg or .pdf.")
-    keywords = given(options, "own_path", "progress")
+    keywords = given(options, "own_path", "plain", "progress")
     keywords |= PROTOCOL.given(options) | HELD_PRIORS.given(options)
     if options.models:
         keywords["models"] = " ".join(options.models).replace(",", " ").split()

@@ -83,7 +83,7 @@ class Case:
         """Return the model at a point."""
         if isinstance(self.source, Model):
             return self.source
-        rule = "published" if self.rule == "both" else self.rule
+        rule = "exact" if self.rule == "both" else self.rule
         return model_named(self.source, rule=rule, **self.constants(point))
 
     def begin_at(self, other: Case) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from retinue.arrays import Vector
+from retinue.inference.block_sampler import BlockSampler
 from retinue.inference.draws import Draw, Schedule
 from retinue.inference.gibbs import Sampler
 from retinue.inference.traced_pairs import TracedPairs, likely_pairs
@@ -22,17 +23,18 @@ from retinue.predict.evaluation import HeldOut, probabilities
 
 
 def one_chain(
-    problem: Problem, seed: int, schedule: Schedule, pause: Callable[[], None]
+    problem: Problem, seed: int, schedule: Schedule, plain: bool, pause: Callable[[], None]
 ) -> Sampled:
     """Sample one chain in this thread, as `fit` would. ``pause`` may raise to stop it."""
     if isinstance(problem.model, F2Step):
         # Each of its two steps moves only some edges, and they deserve as many sweeps as LDA's.
         schedule = Schedule(2 * schedule.num_sweeps, schedule.num_sweeps, schedule.num_draws)
-    sampler, pairs = Sampler(problem.model, problem.data, problem.prior), likely_pairs(problem.data)
+    sampler = (Sampler if plain else BlockSampler)(problem.model, problem.data, problem.prior)
+    pairs = likely_pairs(problem.data)
     watch = TracedPairs(problem.model, problem.data, pairs)
     for chain in sampler.run((seed, 0), None, schedule, watch, pause):  # noqa: B007
         pause()
-    return Sampled(Run(problem, seed, schedule, pairs, (chain,)))
+    return Sampled(Run(problem, seed, schedule, pairs, (chain,), plain=plain))
 
 
 class Scores(NamedTuple):

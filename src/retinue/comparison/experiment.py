@@ -16,6 +16,7 @@ from retinue.data.graph import Graph
 from retinue.errors import InputError, require_count
 from retinue.fitting.entry import as_graph
 from retinue.fitting.sampling import memory_needs
+from retinue.inference.course import has_block_moves
 from retinue.inference.draws import Schedule
 from retinue.limits import MAX_TOPICS
 from retinue.machine.memory import require_memory
@@ -37,6 +38,7 @@ def compare(
     num_seeds: int = 5,
     num_trials: int = 8,
     own_path: bool = False,
+    plain: bool = True,
     seed: int = 0,
     cores: int | None = None,
     progress: bool | None = None,
@@ -67,6 +69,9 @@ def compare(
     own_path
         Also score each test edge of a two-path model on its own path only. That is not a
         perplexity: it is here to examine the paper's figure.
+    plain
+        Whether every fit only sweeps, as in the paper. If not, every fit merges topics and moves
+        blocks, as `fit` does by default, and a model that cannot is refused.
     seed
         Decides the split and the chains. The result is the same on any number of cores.
     cores, progress
@@ -92,12 +97,17 @@ def compare(
     cases = make_cases(_listed(models), rule, settings, train.num_readers / num_topics)
     for case in cases:  # a model that cannot take this graph says so before any work is done
         problem = Problem(train, case.model(case.origin), num_topics)
-        run = Run(problem, seed, schedule, np.zeros((0, 2), int), (None,) * cores)
+        if not (plain or has_block_moves(problem.model, problem.data)):
+            raise InputError(
+                f"This sampler of {case.name} has no block moves, so the comparison would be "
+                'unfair. Give `rule="exact"`, and only models that have them.'
+            )
+        run = Run(problem, seed, schedule, np.zeros((0, 2), int), (None,) * cores, plain=plain)
         require_memory(memory_needs(run, cores))
 
     total = num_seeds * len(cases) + num_trials * sum(bool(case.start) for case in cases[1:])
     with progress_bar(progress, desc="tuning", total=total, unit="fit", smoothing=0) as bar:
-        bench = _Bench(train, num_topics, schedule, cores, bar)
+        bench = _Bench(train, num_topics, schedule, plain, cores, bar)
         if num_trials:
             _tune(bench, cases, validation, seed, num_trials)
         bar.set_description("testing")
@@ -113,6 +123,7 @@ def compare(
         {
             "num_topics": num_topics,
             **schedule._asdict(),
+            "plain": plain,
             "num_seeds": num_seeds,
             "num_trials": num_trials,
             "seed": seed,
@@ -144,6 +155,7 @@ class _Bench:
     train: Graph
     num_topics: int
     schedule: Schedule
+    plain: bool
     cores: int
     bar: Any
 
@@ -154,7 +166,7 @@ class _Bench:
 
         def run(model: Model, seed: int) -> Scores:
             problem = Problem(self.train, model, self.num_topics)
-            fit = one_chain(problem, seed, self.schedule, threads.pause)
+            fit = one_chain(problem, seed, self.schedule, self.plain, threads.pause)
             return Scores.of(fit, edges, own_path)
 
         with Threads(self.cores) as threads:

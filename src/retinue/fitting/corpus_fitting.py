@@ -33,7 +33,7 @@ from retinue.posterior.settings import part
 
 Settings = dict[str, Any]
 _USUAL = {"num_topics": 10, "num_chains": 4, "num_sweeps": 200}
-_SAMPLING = ("num_chains", *Schedule._fields)
+_SAMPLING = ("num_chains", *Schedule._fields, "plain")
 _TABLES_A_THREAD = 12  # a running restart holds about so many tables of (documents + words) x K
 
 

@@ -60,6 +60,7 @@ def fit(
     num_warmup: int | None = None,
     num_draws: int | None = None,
     seed: int | None = None,
+    plain: bool | None = None,
     cores: int | None = None,
     shards: int | None = None,
     device: str | None = None,
@@ -96,6 +97,9 @@ def fit(
         How many draws each chain keeps (5), evenly spaced after warm-up.
     seed
         0 by default. The same seed gives the same fit on any number of cores.
+    plain
+        If true, only sweep, one label at a time. By default a chain opens with extra topics, merges
+        them in warm-up, and also moves whole blocks of edges, wherever those moves are exact.
     cores
         How many cores to use. By default, all.
     shards
@@ -143,7 +147,7 @@ def fit(
     }
     settings |= _given(num_topics=num_topics, num_chains=num_chains, num_sweeps=num_sweeps)
     settings |= _given(num_warmup=num_warmup, num_draws=num_draws, seed=seed)
-    settings |= _given(shards=shards, device=device)
+    settings |= _given(plain=plain, shards=shards, device=device)
 
     of_documents = isinstance(model, PLSA) or model in DOCUMENT_MODELS
     if isinstance(graph, Corpus) or links is not None or of_documents:

@@ -16,6 +16,7 @@ from retinue.fitting.job import Job
 from retinue.fitting.resuming import continued
 from retinue.fitting.settling import FIRST_SWEEPS
 from retinue.fitting.spreading import spill_graph, spilled_draws
+from retinue.inference.course import has_block_moves
 from retinue.inference.draws import Schedule
 from retinue.inference.traced_pairs import choose_pairs, likely_pairs
 from retinue.limits import MAX_CHAINS, MAX_SHARDS, MAX_TOPICS, require_size
@@ -25,7 +26,7 @@ from retinue.posterior.run import Problem, Run
 from retinue.posterior.sampled import Sampled
 
 # The settings of a run. Any others are the model's.
-RUN_SETTINGS = ("num_topics", "num_chains", *Schedule._fields, "seed", "shards", "device")
+RUN_SETTINGS = ("num_topics", "num_chains", *Schedule._fields, "seed", "shards", "device", "plain")
 _DEFAULTS = {"num_sweeps": FIRST_SWEEPS, "num_draws": 5, "seed": 0, "shards": 1, "device": "cpu"}
 
 
@@ -108,6 +109,10 @@ def _planned(
     until_settled = open_ended and not given.keys() & {"num_sweeps", "num_warmup"}
     no_pairs = np.zeros((0, 2))
     run = Run(problem, seed, schedule, no_pairs, chains, shards, device, search, until_settled)
+    if not isinstance(plain := settings.get("plain", False), bool | np.bool_):
+        raise InputError(f"`plain` must be True or False, not {plain!r}.")
+    if not plain and shards == 1 and device == "cpu" and has_block_moves(model, problem.data):
+        run = replace(run, plain=False)
     return continued(run, earlier, job)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from retinue.errors import InputError
 from retinue.fitting.job import Job
+from retinue.inference.course import has_time_to_merge
 from retinue.posterior.run import Run
 
 
@@ -29,10 +30,17 @@ def continued(run: Run, earlier: Run | None, job: Job) -> Run:
     if earlier is None:
         return run
     run = replace(run, watched=earlier.watched, search=earlier.search)
-    moved_warmup = earlier.schedule.num_warmup != run.schedule.num_warmup
-    if moved_warmup and run.problem.model.depends_on_warmup:
+    if _takes_another_course(run, earlier.schedule.num_warmup):
         return run  # the earlier sweeps are not those of the longer run, so it starts again
     return replace(run, chains=earlier.chains + run.chains[len(earlier.chains) :])
+
+
+def _takes_another_course(run: Run, num_warmup: int) -> bool:
+    """Return whether the first sweeps of ``run`` would have been others under ``num_warmup``."""
+    if run.problem.model.depends_on_warmup:
+        return num_warmup != run.schedule.num_warmup
+    now, before = map(has_time_to_merge, (run.schedule.num_warmup, num_warmup))
+    return not run.plain and now != before
 
 
 def _difference(earlier: Run, run: Run, may_extend: bool) -> str | None:

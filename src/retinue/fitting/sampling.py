@@ -10,6 +10,7 @@ from dataclasses import replace
 from retinue.fitting.job import Job
 from retinue.fitting.settling import next_stage
 from retinue.fitting.spreading import require_agreement, share_chains
+from retinue.inference.block_sampler import BlockSampler
 from retinue.inference.distributed.process_group import ProcessGroup, ProcessLost
 from retinue.inference.distributed.sharded_sampler import ShardedKernel, ShardedSampler
 from retinue.inference.gibbs import Sampler
@@ -105,7 +106,7 @@ def _advancer(
     elif run.device == "gpu":
         sampler = Sampler(*subject, UncollapsedKernel(*subject, find_gpu(model)))
     else:
-        sampler = Sampler(*subject)
+        sampler = Sampler(*subject) if run.plain else BlockSampler(*subject)
 
     def advance(stage: Run) -> Generator[Progress, None, None]:
         chains = sampler, stage.seed, stage.chains, stage.schedule, watch, at_once

@@ -21,7 +21,7 @@ from retinue.models.model import Model
 from retinue.models.restoring import model_from_saved, saved_name
 
 # The fields of a run that a fit file leaves out when they have their default.
-_OPTIONAL = ("shards", "device", "search", "until_settled")
+_OPTIONAL = ("shards", "device", "search", "until_settled", "plain")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,8 @@ class Run:
     ``watched`` has a row for each pair of a reader and a writer whose probability is traced.
     ``shards`` and ``device`` choose the sampler. ``search`` is plain JSON: what was tried, if the
     settings were chosen automatically. With ``until_settled``, the schedule is lengthened if the
-    chains have not settled by its end.
+    chains have not settled by its end. ``plain`` says that the chains only sweep, one label at a
+    time, whether that was asked for or is all that the model and the sampler allow.
     """
 
     problem: Problem
@@ -73,6 +74,7 @@ class Run:
     device: str = "cpu"
     search: Mapping[str, Any] | None = None
     until_settled: bool = False
+    plain: bool = True
 
     @property
     def sweeps_done(self) -> int:
@@ -99,6 +101,7 @@ class Run:
             "num_chains": len(self.chains),
             **self.schedule._asdict(),
             "seed": self.seed,
+            "plain": self.plain,
             **self._unless_default("shards", "device"),
         }
 

@@ -1,0 +1,50 @@
+"""Which chains do more than plain sweeps, and when. This needs no JAX, as planning a fit asks."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from retinue.errors import InputError
+from retinue.models.core.conditional import Factors, Prior
+from retinue.models.core.counts import Data
+from retinue.models.model import Model
+
+OPENING = 20  # sweeps that a chain begins with, before any merge or block move
+SWEEPS_PER_BLOCK_MOVE = 3
+_FEWEST_WARMUP = OPENING + 10  # sweeps of warm-up that leave a chain time to recover from merging
+_WIDENING = 3  # a chain opens with this many times the topics
+_MOST_TOPICS = 1000  # beyond which comparing every pair of topics takes too long
+
+
+def has_block_moves(model: Model, data: Data) -> bool:
+    """Return whether a model's blocks can be moved exactly.
+
+    That takes `Factors` that are the conditional of a joint, for edges that each count once and
+    are all free to move. The published rules are left as the paper has them.
+    """
+    factors = model.conditional()
+    if not isinstance(factors, Factors) or factors.moves is not None or data.weight is not None:
+        return False
+    return model.exact and model.settings.get("rule") != "published"
+
+
+def has_time_to_merge(num_warmup: int) -> bool:
+    """Return whether a warm-up is long enough for a chain to open with extra topics."""
+    return num_warmup >= _FEWEST_WARMUP
+
+
+def widened(model: Model, data: Data, prior: Prior) -> tuple[Data, Prior] | None:
+    """Return the data and the prior with extra topics, or None if a chain should have none.
+
+    Merging numbers the topics anew, so it does not suit a prior that tells them apart.
+    """
+    by_topic = [*prior.topic.values(), *(v for v in prior.reader.values() if np.ndim(v) > 1)]
+    if not 1 < data.num_topics <= _MOST_TOPICS or any((v != v[..., :1]).any() for v in by_topic):
+        return None
+    wide = replace(data, num_topics=_WIDENING * data.num_topics)
+    try:
+        return wide, model.checked_prior(wide)
+    except InputError:  # some setting has an entry for each topic
+        return None

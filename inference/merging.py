@@ -1,0 +1,65 @@
+"""Merging topics in pairs, with which a chain that starts with extra topics comes down to K.
+
+This happens in warm-up, so it need not keep any law. For topics a and b with n_a and n_b edges:
+
+    H     = n_a ln((n_a + n_b) / n_a) + n_b ln((n_a + n_b) / n_b)
+    S_w   = sum_w sqrt(n_aw n_bw / (n_a n_b)),   and S_r likewise over the readers
+    loss  = H max(1 - S_w - S_r, (1 - S_w) / 4)
+
+H is the information in knowing which of the two topics each edge has. Each S runs from 0, if the
+topics have nobody in common, to 1, if they are alike. H (1 - S_w - S_r) is close to what the log
+joint loses by the merge, when the priors are small. Where readers have many topics each, that alone
+would reward lumping large topics, so the readers may excuse only part of the writers' loss.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from retinue.arrays import Matrix, Vector, marks
+from retinue.models.core.counts import CountTables
+
+_LEAST_LOSS = 1 / 4  # as a share of the loss on the writers' side
+_ROUND = 1 / 4  # the share of the topics that are merged away before the losses are worked out anew
+
+
+def merged_labels(tables: CountTables, num_topics: int) -> Vector:
+    """Return labels with ``num_topics`` topics. Edges on the popularity path stay there."""
+    (used,) = np.nonzero(tables.topics)
+    writers, readers, topic = tables.writers[used], tables.readers[used], np.arange(len(used))
+    while (left := writers.shape[0]) > num_topics:
+        number = min(left - num_topics, max(1, int(_ROUND * left)))
+        goes_to = _paired(merging_losses(writers, readers), number)
+        adding = marks(goes_to, np.arange(left), (left - number, left))
+        writers, readers, topic = adding @ writers, adding @ readers, goes_to[topic]
+    new_label = np.full(tables.data.num_topics + 1, num_topics, np.min_scalar_type(num_topics))
+    new_label[used] = topic
+    return new_label[tables.labels]
+
+
+def merging_losses(writers: sparse.csr_array, readers: sparse.csr_array) -> Matrix:
+    """Return the loss of merging each pair of topics, given n_kw and n_rk with a row for each."""
+    sizes = writers.sum(axis=1).astype(float)
+    part = sizes * np.log1p(sizes[:, None] / sizes)
+
+    def similarity(counts: sparse.csr_array) -> Matrix:
+        roots = (sparse.diags_array(1 / sizes) @ counts).sqrt()
+        return (roots @ roots.T).toarray()
+
+    unlike = 1 - similarity(writers)
+    return (part + part.T) * np.maximum(unlike - similarity(readers), _LEAST_LOSS * unlike)
+
+
+def _paired(losses: Matrix, number: int) -> Vector:
+    """Join ``number`` separate pairs of topics, cheapest first. Return each topic's new number."""
+    first, second = np.triu_indices(len(losses), 1)
+    order = np.argsort(losses[first, second], kind="stable")
+    goes_to, taken = np.arange(len(losses)), set[int]()
+    for a, b in zip(memoryview(first[order]), memoryview(second[order]), strict=True):
+        if a not in taken and b not in taken:
+            goes_to[b] = a
+            taken |= {a, b}
+            if len(taken) == 2 * number:
+                break
+    return np.unique(goes_to, return_inverse=True)[1]
