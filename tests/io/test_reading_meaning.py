@@ -60,6 +60,7 @@ def parquet(frame):
         FRAME,
         FRAME.to_dict("records"),
         weighted(),
+        weighted().edges(data=True),
         sparse.coo_array((FRAME.rating, (FRAME.user, FRAME.item))),
         FRAME.to_csv(),
         FRAME.to_csv(sep=";", decimal=",", index=False).replace("-", "\u2212"),
@@ -85,7 +86,9 @@ def test_low_values_are_set_aside_from_every_kind_of_source(source):
     assert (graph(min_value=0).num_edges, graph(values=False).num_edges) == (3, 4)
 
 
-@pytest.mark.parametrize("cells", [("1", "0"), ("True", "False"), ("yes", "no"), ("", "-1")])
+@pytest.mark.parametrize(
+    "cells", [("1", "0"), ("True", "False"), ("yes", "no"), ("+", "-"), ("", "-1")]
+)
 def test_a_click_may_be_a_truth_and_an_empty_value_is_an_edge(cells):
     assert pairs(read("user,item,clicked\nu,x,{}\nu,y,{}\n".format(*cells))) == [("u", "x")]
 
@@ -138,6 +141,7 @@ def test_what_cannot_be_read_rightly_is_refused_with_its_cause(content, options,
     "content",
     [
         "Source,Target,Type,Weight\n1,2,Undirected,3\n3,2,undirected,1\n3,3,Undirected,1\n",
+        "source,target,directed\n1,2,False\n3,2,False\n3,3,False\n",
         "% sym unweighted\n1 2\n3 2\n3 3\n",
         "# Undirected graph: a.txt\n# FromNodeId\tToNodeId\n1\t2\n3\t2\n3\t3\n",
         "%MatrixMarket matrix coordinate pattern symmetric\n3 3 3\n1 2\n3 2\n3 3\n",
@@ -170,6 +174,8 @@ def test_followed_by_and_its_kin_turn_the_edge_round(header):
     [
         ":START_ID,role,:END_ID,:TYPE\nu,Cook,x,IN\nu,Pilot,y,IN\nv,Judge,x,IN\n",
         "| follower | followee |\n|:--|---:|\n| u | x |\n| u | y |\n| v | x |\n",
+        '"from" "to"\n"1" "u" "x"\n"2" "u" "y"\n"3" "v" "x"\n',
+        "User-ID;ISBN;Book-Rating\nu;x;5\nu;y;1\nv;x;2\n",
         "user,likes\nu,x\nu,y\nv,x\n",
         '{"user": "u", "item": ["x", "y"]}\n{"user": "v", "item": ["x"]}\n',
         zstd.compress(CSV),
@@ -219,7 +225,9 @@ def test_missing_ids_as_r_and_databases_write_them(content, writers, incomplete)
     assert (list(graph.writers), graph.reading.incomplete) == (writers, incomplete)
 
 
-@pytest.mark.parametrize("cells", [("x;y", "x"), ("x|y", "x"), ("['x', 'y']", "['x']")])
+@pytest.mark.parametrize(
+    "cells", [("x;y", "x"), ("x|y", "x"), ("x, y", "x"), ("['x', 'y']", "['x']")]
+)
 def test_the_advice_on_lists_in_a_cell_works(cells, tmp_path, command):
     (path := tmp_path / "e.tsv").write_text("user\titem\nu\t{}\nv\t{}\n".format(*cells))
     mark = command("inspect", path)[2].split("--split ")[1].split()[0].strip("'")
@@ -241,6 +249,15 @@ def test_a_column_of_references_gives_the_links():
     corpus = read_documents(stream(table))
     assert corpus.link_frame().to_numpy().tolist() == [["a", "b"], ["a", "c"], ["c", "a"]]
     assert corpus.intake.unknown_links == 1
+
+
+def test_labels_that_look_alike_are_named():
+    assert "'PETS' and 'pets'" in read_documents(["a", "b"], labels=["pets", "PETS"]).describe()
+
+
+def test_a_long_text_does_not_hide_the_separator():
+    corpus = read_documents(stream("text\tid\n" + "cats purr " * 50_000 + "\ta\n"))
+    assert (list(corpus.ids), corpus.num_tokens) == (["a"], 100_000)
 
 
 def test_inner_quotes_are_read_as_the_csv_module_reads_them():

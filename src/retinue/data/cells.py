@@ -73,8 +73,12 @@ def compact(ids: pl.Series) -> pl.Series:
     if not len(ids) or not (ids[0] or "").isdigit():
         return ids
     numbers = ids.cast(pl.Int64, strict=False)
-    exact = not numbers.has_nulls() and (numbers.cast(pl.String) == ids).all()
-    return numbers.shrink_dtype() if exact else ids
+    if numbers.has_nulls() or (values := numbers.to_numpy()).min() < 0:
+        return ids
+    # Any other spelling of a number, such as 007 or +7, is longer than its digits.
+    places = range(1, len(str(values.max())))
+    digits = len(values) + sum(np.count_nonzero(values >= 10**place) for place in places)
+    return numbers.shrink_dtype() if digits == ids.str.len_bytes().cast(int).sum() else ids
 
 
 def _is_risky(text: pl.Series) -> pl.Series:

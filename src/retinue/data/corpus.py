@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -159,6 +160,12 @@ class Corpus:
             f"{counted(self.num_tokens, 'token')} of {counted(self.num_words, 'word')}, "
             f"{counted(self.num_links, 'link')}."
         )
+        spelt: dict[str, str] = {}
+        for label in sorted(set(self.labels.tolist())):
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            if spelt.setdefault(plain, label) != label:
+                sizes += f" Kept apart the labels {spelt[plain]!r} and {label!r}, which look alike."
+                break
         return f"{self.intake}\n{sizes}".strip()
 
     def split(self, share: float, seed: int = 0) -> tuple[Corpus, Corpus]:

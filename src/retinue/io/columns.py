@@ -16,7 +16,7 @@ from retinue.io.table import Table
 
 _UNIX_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d*)?")
 _WHOLE = re.compile(r"\d+(\.0*)?")
-_TRUTH = re.compile(r"(?i)true|false|yes|no|(dis)?like|\+")
+_TRUTH = re.compile(r"(?i)true|false|yes|no|(dis)?like|positive|negative|\+")
 _LIST = re.compile(r"\S[;|] ?\S|\S,\S|^\[.*\]$|^\d+( \d+)+$")
 
 
@@ -34,27 +34,13 @@ class DocumentsError(InputError):
 
 
 class EdgeColumns(NamedTuple):
-    """The positions of the columns that say which edges there are.
+    """The positions of the columns that say which edges there are."""
 
-    Attributes
-    ----------
-    ends
-        The reader's and the writer's.
-    value
-        The column of ratings, signs, weights or clicks, if there is one.
-    doubtful
-        Columns that may or may not hold such values. It matters only if one has a low value.
-    unused
-        Columns of numbers that are ignored.
-    direction
-        The column that says ``Directed`` or ``Undirected``, if there is one.
-    """
-
-    ends: list[int]
-    value: int | None
-    doubtful: list[int]
-    unused: list[int]
-    direction: int | None
+    ends: list[int]  # the reader's and the writer's
+    value: int | None  # ratings, signs, weights or clicks
+    doubtful: list[int]  # perhaps values, which matters only if one is low
+    unused: list[int]  # other numbers
+    direction: int | None  # whether each row is directed
 
 
 class DocumentColumns(NamedTuple):
@@ -83,9 +69,8 @@ def edge_columns(table: Table, options: Options) -> EdgeColumns:
         _refuse_lists(table, ends)
 
     spare = [at for at in range(table.width) if at not in ends]
-    words = {at: {cell.lower() for cell in table.filled(at)} for at in spare}
-    direction = next((a for a in spare if set() < words[a] <= {"directed", "undirected"}), None)
-    numbers = [at for at in spare if _holds_values(table, at)]
+    direction = next((at for at in spare if _says_direction(table, at)), None)
+    numbers = [at for at in spare if at != direction and _holds_values(table, at)]
     value, doubtful = _value_column(table, options, numbers, ends)
     return EdgeColumns(ends, value, doubtful, [at for at in numbers if at != value], direction)
 
@@ -93,23 +78,25 @@ def edge_columns(table: Table, options: Options) -> EdgeColumns:
 def document_columns(table: Table, options: Options, label: str | int | None) -> DocumentColumns:
     """Choose the columns of a table of documents, or raise `InputError` to ask."""
     names = table.names
-    label_at = (
-        find_named(names, usual.LABELS) if label is None else position(table, label, "labels")
-    )
-    if label is None and (earlier := _earlier_values(table, options.like)) is not None:
-        label_at = earlier
+    if label is not None:
+        label_at: int | None = position(table, label, "labels")
+    elif (label_at := _earlier_values(table, options.like)) is None:
+        label_at = find_named(names, usual.LABELS)
     if (chosen := _given(table, options)) is None:
         chosen = _id_and_texts(table, label_at)
     elif len(chosen) == 1 and not options.columns and has_names(names, ["id"]):
         chosen.insert(0, position(table, "id"))  # the earlier table had no ids, but this one has
     if label is None and label_at in chosen:
         label_at = None
-    # A column of references is told from a count of them by its lists.
-    lists = [at for at in range(len(names)) if at not in chosen and _holds_lists(table, at)]
-    found = find_named([names[at] for at in lists], usual.REFERENCES)
-    id_at, texts = (chosen[0], chosen[1:]) if len(chosen) > 1 else (None, chosen)
-    references = None if found is None or id_at is None else lists[found]
-    return DocumentColumns(None if id_at == -1 else id_at, texts, label_at, references)
+    id_at, *texts = chosen if len(chosen) > 1 else [-1, *chosen]
+    # Plain numbers are a count of references, and one "link" is a document's own address.
+    lists = [
+        "" if at in chosen or name.lower() == "link" or _all(table, at, _WHOLE) else name
+        for at, name in enumerate(names)
+    ]
+    if id_at < 0:
+        return DocumentColumns(None, texts, label_at, None)
+    return DocumentColumns(id_at, texts, label_at, find_named(lists, usual.REFERENCES))
 
 
 def position(table: Table, column: str | int, keyword: str = "columns") -> int:
@@ -137,11 +124,8 @@ def _given(table: Table, options: Options) -> list[int] | None:
     like = options.like
     named = find_pair(table.names) or find_named(table.names, usual.TEXTS) is not None
     # Pairs typed in Python are a reader and then a writer, however a file had its columns.
-    if (
-        named
-        or not like.positions
-        or (table.typed and not like.source.endswith(table.reading.source))
-    ):
+    typed = table.typed and not like.source.endswith(table.reading.source)
+    if named or typed or not like.positions:
         return None
     if table.width == like.width or (like.width == 2 == len(like.positions) < table.width):
         return list(like.positions)
@@ -169,41 +153,30 @@ def _first_two(table: Table, options: Options) -> list[int]:
     names = table.names if any(map(role_of, table.names)) else [""] * table.width
     if table.reading.source == "a dict":
         raise _ask(table, "a dict is read as named columns")
-    usable = [
-        at
-        for at, name in enumerate(names)
-        if not is_named(name, f"{usual.MEASURES} {usual.TIMES} type")
-        and not (at > 1 and is_named(name, usual.VALUES) and _holds_values(table, at))
-    ]
-    if table.width > 2 and table.names and table.names[0] != "0":
+    measures = f"{usual.MEASURES} {usual.TIMES} type"
+    usable = [at for at, name in enumerate(names) if not is_named(name, measures)]
+    if table.width > 2 and table.names[:1] not in ([], ["0"]):
         index = role_of(table.names[0]) in ("", "unnamed", "index", "row")  # pandas's, or R's
         usable = [at for at in usable if at or not index]
     if len(usable) < 2:
         raise _ask(table, "fewer than two have the name of an id")
     first, second, *later = usable
-    binary = len(later) > 1 and all(set(table.filled(at)) <= {"0", "1"} for at in usable[1:])
-    if binary and options.format is None:
-        raise InputError(
-            f"{table.reading.source} holds only 0 and 1, as in a matrix. Give one edge a row, or a "
-            'DataFrame with `format="matrix"`. If these are edges, pass `format="table"`.'
-        )
-    rivals = [at for at in later if not _not_ids(table, at) or lean(names[at]) < 0]
-    for at in (first, second) if later and not _share_ids(table, first, second) else ():
-        fault = _not_ids(table, at) or (at == first and _counts_rows(table, at))
+    left, right = table.sample(first), table.sample(second)
+    if later and set(left) != set(right):
         # A sorted file may well begin with a thousand edges of one reader.
-        if fault and (rivals or "always" not in fault) and (at != first or "always" not in fault):
-            raise _ask(table, f"column {at + 1} {fault}", [a for a in usable if a != at][:2])
-    for at in rivals:
-        if _all(table, at, NUMBER) and not any(names):  # a weight, unless the pairs say otherwise
-            ids = [table.sample(column) for column in (first, second)]
-            repeat = len(set(zip(*ids, strict=True))) < 0.8 * len(ids[0])
-            if not (repeat and len(set(table.sample(at))) > min(len(set(c)) for c in ids)):
-                continue
-        elif _share_ids(table, first, second) and not any(
-            _share_ids(table, at, other) for other in (first, second)
+        fault = len(set(left)) > 1 and (_not_ids(table, first) or _counts_rows(left))
+        for at, reason in ((first, fault), (second, _not_ids(table, second))):
+            if reason:
+                raise _ask(table, f"column {at + 1} {reason}", [a for a in usable if a != at][:2])
+    repeating = len(set(zip(left, right, strict=True))) < 0.8 * len(left)
+    for at in later:
+        # Whole numbers with no name are weights, unless one of the first two looks more like that.
+        varied = repeating and len(set(table.sample(at))) > min(len(set(left)), len(set(right)))
+        weights = _hints_at_values(names[at]) or not (any(names) or varied)
+        if lean(names[at]) < 0 or not (
+            _not_ids(table, at) or (weights and _all(table, at, NUMBER))
         ):
-            continue
-        raise _ask(table, f"column {at + 1} could hold ids too")
+            raise _ask(table, f"column {at + 1} could hold ids too")
     # Only a reader's name in second place turns the order round: a movie may have a genre.
     turned = lean(names[second]) < min(0, lean(names[first]))
     return [second, first] if turned else [first, second]
@@ -223,19 +196,18 @@ def _not_ids(table: Table, at: int) -> str:
     return ""
 
 
-def _counts_rows(table: Table, at: int) -> str:
-    cells = table.sample(at)
+def _counts_rows(cells: list[str]) -> str:
     counts = any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1))
-    return "counts the rows" if counts and len(cells) > 1 else ""
+    return "counts the rows" if counts else ""
 
 
-def _share_ids(table: Table, one: int, other: int) -> bool:
-    """Return whether two columns name the same things, as both ends of a follow graph do."""
-    pairs = [(a, b) for a, b in zip(table.sample(one), table.sample(other), strict=True) if a != b]
-    left, right = {a for a, _ in pairs}, {b for _, b in pairs}
-    if _all(table, one, NUMBER):  # small numbers meet by chance
-        return left == right
-    return 2 * len(left & right) >= min(len(left), len(right)) > 0
+def _says_direction(table: Table, at: int) -> bool:
+    words = {cell.lower() for cell in table.filled(at)}
+    return set() < words <= {"directed", "undirected"} or table.label(at).lower() == "directed"
+
+
+def _hints_at_values(name: str) -> bool:
+    return not {"label", "feedback", *usual.VALUES.split()}.isdisjoint(usual.words_of(name))
 
 
 def _holds_values(table: Table, at: int) -> bool:
@@ -268,24 +240,20 @@ def _value_column(
         if len(named) == 1:
             return named[0], []
     if any(map(role_of, table.names)) and given is not True:
-        hints = {"label", *usual.VALUES.split()}
-        numbers = [at for at in numbers if hints.intersection(usual.words_of(table.names[at]))]
+        numbers = [at for at in numbers if _hints_at_values(table.names[at])]
     wanted = given is True or options.min_value is not None
     return (numbers[0], []) if wanted and len(numbers) == 1 else (None, numbers)
-
-
-def _holds_lists(table: Table, at: int) -> bool:
-    return any(re.search(r"[;|,\[]|\d \d|^<cell", cell) for cell in table.filled(at))
 
 
 def _refuse_lists(table: Table, ends: list[int]) -> None:
     """Ask about writers' cells that look like lists, if many do or if no reader has two rows."""
     readers, cells = map(table.sample, ends)
     lists = [cell for cell in cells if _LIST.search(cell)]
-    if len(ids := set(readers)) == len(readers):
-        # "Lee, Ann" is one id, but then its parts are not the readers of other rows.
-        parts = (set(cell.split(", ")) - {own} for own, cell in zip(readers, cells, strict=True))
-        lists += [c for c, found in zip(cells, parts, strict=True) if "," in c and found & ids]
+    if len(set(readers)) == len(readers):
+        # "Lee, Ann" is one id, but then its parts are not the ids of other rows.
+        ids = {*readers, *cells}
+        rows = zip(readers, cells, strict=True)
+        lists += [cell for own, cell in rows if ids & set(re.split(",? ", cell)) - {own, cell}]
     elif 4 * len(lists) < len(cells):
         return
     if lists:
@@ -330,7 +298,7 @@ def _id_and_texts(table: Table, label: int | None) -> list[int]:
             return [id_at, *(at for at in titles if at != id_at), text]
         others = [at for at in others if not is_named(names[at], f"{usual.VALUES} {usual.TIMES}")]
         if len(others) <= 1 or (not others[0] and not names[0]):
-            return [*(others[:1] or [-1]), text]
+            return [others[0] if others and others[0] < text else -1, text]
     raise InputError(
         f"{table.reading.source}: cannot tell which columns hold the id and the text. Give them "
         "with `columns`, as in `columns=(1, 3)`. For one text a line and no ids, pass "

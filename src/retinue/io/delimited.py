@@ -43,9 +43,9 @@ class Row(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def first_lines(data: bytes, skip: int = 0) -> list[str]:
-    """Return the first lines that are neither blank nor comments, cut short if they are long."""
-    lines = (line[:2000].decode(errors="ignore") for line in islice(io.BytesIO(data), skip, None))
+def first_lines(data: bytes, skip: int = 0, width: int = 2000) -> list[str]:
+    """Return the first lines that are neither blank nor comments, cut to a ``width``."""
+    lines = (line[:width].decode(errors="ignore") for line in islice(io.BytesIO(data), skip, None))
     filled = (line.strip("\n") for line in lines if line.strip() and not re.match(COMMENT, line))
     return list(islice(filled, SAMPLE_ROWS))
 
@@ -53,12 +53,7 @@ def first_lines(data: bytes, skip: int = 0) -> list[str]:
 class Delimited:
     """Text with its separator, for which a space stands for any run of spaces and tabs.
 
-    Attributes
-    ----------
-    quotes
-        Whether ``"`` encloses cells.
-    neat
-        Whether the text is so plain that no cell needs trimming or respelling.
+    ``neat`` says whether the text is so plain that no cell needs trimming or respelling.
     """
 
     def __init__(self, name: str, data: bytes, separator: str, options: Options) -> None:
@@ -75,7 +70,8 @@ class Delimited:
         like_r = self.quotes and re.search(r'(?m)(^|[\t,; ])"\w+"([\t,; ]|$)', _head(data))
         nulls = [null.encode() for null in (*_NULLS, *["NA"] * bool(like_r))]
         self._nulls: dict[str, str | None] = {}
-        for null in (null for null in nulls if null[:1] in data and null in data):
+        starts = {start for start in (b"\\", b"N", b"#") if start in data}  # which is quick to see
+        for null in (null for null in nulls if null[:1] in starts and null in data):
             # Splitting forgets which cells had quotes, so those get a mark until it is done.
             quoted = b'"%s"(?!")(?<!"%s")' % (re.escape(null), re.escape(b'"' + null))
             data = re.sub(quoted, lambda cell: cell[0][:-1] + b'\0"', data) if self.quotes else data
@@ -230,7 +226,7 @@ def find_separator(name: str, data: bytes, options: Options, *, ragged: bool = F
     if options.quotes is not False:  # hide the separators and line ends inside quotes
         cell = r'(?<![^\n\t;,|: ])"((?:[^"]|"")*+)("|\Z)'
         head = re.sub(cell, lambda found: re.sub(r"\W", "_", found[1]), head)
-    lines = first_lines(head.encode(), options.skip) or first_lines(data, options.skip)
+    lines = first_lines(head.encode(), options.skip, len(head)) or first_lines(data, options.skip)
     body = lines if ragged else lines[len(lines) // 2 :]  # clear of any title
     earlier = options.like.separator
     if earlier and earlier not in (*_SEPARATORS, " ") and all(earlier in line for line in body):
@@ -240,7 +236,7 @@ def find_separator(name: str, data: bytes, options: Options, *, ragged: bool = F
     if not found or all(re.match(r" *\d+ +\d+\t", line) for line in body):  # as KONECT writes
         return " "
     top = lines[:TITLE_ROWS]
-    found = [m for m in found if any(count_usual(line.split(m)) >= 2 for line in top)] or found
+    found = [m for m in found if any(count_usual(line.split(m, 100)) >= 2 for line in top)] or found
     if "\t" in found:
         return "\t"
 
@@ -261,7 +257,8 @@ def find_separator(name: str, data: bytes, options: Options, *, ragged: bool = F
 
 
 def _head(data: bytes) -> str:
-    return data[: 2**18].decode(errors="ignore")
+    """Return the whole lines that begin in the first quarter of a megabyte."""
+    return data[: data.find(b"\n", 2**18) + 1 or None].decode(errors="ignore")
 
 
 def _matches(data: bytes, pattern: str) -> bool:

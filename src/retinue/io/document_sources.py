@@ -24,37 +24,23 @@ from retinue.io.table import open_source, open_table, syntax_of
 from retinue.io.tidy_rows import Rows, as_lists
 from retinue.messages import counted
 
-_ROW = list | tuple | np.ndarray | pl.Series | Mapping
+_ROW = (list, tuple, np.ndarray, pl.Series, Mapping)
 _MAX_COUNT = 2**31 - 1
 _MAX_EMPTY = 10_000_000  # rows or columns of a matrix, beyond one for each cell that it stores
 
 
 class Documents(NamedTuple):
-    """Documents in the order given.
+    """Documents in the order given, with whatever else their source says of them."""
 
-    Attributes
-    ----------
-    content
-        Their texts, or a matrix of their counts.
-    said
-        A sentence on how they were read.
-    ids, labels, vocabulary, links
-        These, where the source has them.
-    record
-        The layout of a table.
-    repeated, other_files
-        Rows that repeat an earlier one, and a folder's files that are not text.
-    """
-
-    content: Any
-    said: str
+    content: Any  # their texts, or a matrix of their counts
+    said: str  # a sentence on how they were read
     ids: Any = None
     labels: Any = None
     vocabulary: Any = None
     links: Any = None
-    record: Reading | None = None
-    repeated: int = 0
-    other_files: int | None = None
+    record: Reading | None = None  # the layout of a table
+    repeated: int = 0  # rows that repeat an earlier one
+    other_files: int | None = None  # in a folder, the files that are not text
 
 
 def open_documents(source: Any, label: str | int | None, options: Options) -> Documents:
@@ -99,10 +85,8 @@ def _from_file(file: File, label: str | int | None, options: Options) -> Documen
         counts = _checked_counts(read_matrix(file, syntax)[0])
         ids, words = (np.arange(size) + 1 for size in counts.shape)
         said = f"Read a matrix of counts from {file.name}."
-        record = Reading(file.name, syntax)
-        return Documents(
-            counts, said, ids, None, (words - (syntax == "lda-c")).astype(str), None, record
-        )
+        words = (words - (syntax == "lda-c")).astype(str)  # LDA-C numbers its words from 0
+        return Documents(counts, said, ids, vocabulary=words, record=Reading(file.name, syntax))
     if syntax == "table" and not options.separator:
         data = b"".join(file.parts.values())
         lines = first_lines(data, options.skip) or ["0"]

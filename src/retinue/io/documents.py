@@ -239,7 +239,7 @@ def _linked(
     links = read_links(source, find, options, known=(corpus.ids,), required=required)
     intake = replace(
         corpus.intake,
-        sources=tuple(filter(None, (*corpus.intake.sources, required and links.reading))),
+        sources=tuple(filter(None, (*corpus.intake.sources, links.reading * required))),
         self_links=int((links.known & (links.source == links.target)).sum()),
         unknown_links=int((~links.known).sum()),
         unknown_example=links.unknown_example,

@@ -20,31 +20,19 @@ from retinue.io.options import Options
 from retinue.io.table import Table
 from retinue.io.tidy_rows import Rows, as_numbers
 
-_ROUNDED = re.compile(rb"[eE]\+\d+\0")
+_ROUNDED = r"^-?\d([.,]\d+E1\d|([.,]\d+)?[eE]\+\d+)$"
 _MADE_TABLES = ("adjacency", "baskets", "matrix", "lda-c", "pajek", "networkx")
 
 
 class Pairs(NamedTuple):
-    """Every row that has two ids, in the order given, and once more if it goes both ways.
+    """Every row that has two ids, and a second time, reversed, if it goes both ways."""
 
-    Attributes
-    ----------
-    reader, writer, readers, writers
-        The codes at the two ends of each pair, and the ids behind them.
-    value
-        Each pair's value, which is NaN if its cell is empty. None if there is no such column.
-    low
-        Whether each pair's value is too low for an edge. None if no value is.
-    reading
-        How the source was read.
-    """
-
-    reader: Vector
+    reader: Vector  # codes into `readers`
     writer: Vector
     readers: Ids
     writers: Ids
-    value: Vector | None
-    low: Vector | None
+    value: Vector | None  # NaN where a cell is empty, and None if there is no such column
+    low: Vector | None  # whether the value is too low for an edge, or None if none is
     reading: Reading
 
 
@@ -62,45 +50,49 @@ def read_pairs(source: Any, options: Options) -> Pairs:
         undirected = table.reading.undirected or like.undirected
 
     others = [at for at in (columns.value, columns.direction, *columns.doubtful) if at is not None]
-    rows = Rows(table, columns.ends, others, split or None)
-    ends, values = [Batches(options.low_memory) for _ in range(2)], []
-    low_rows, mirrored, all_mirrored = 0, False, True
+    rows = Rows(table, columns.ends, others, split if isinstance(split, str) else None)
+    ends, values = [Batches(options.low_memory), Batches(options.low_memory)], []
+    low, mirrored = 0, 0
     for block in rows:
         _refuse_doubt(table, block, columns)
         pair = block.select(map(str, columns.ends))
         if columns.value is not None:
             pair = pair.with_columns(value=as_numbers(table, block, columns.value, strict=True))
-            low_rows += int(_is_low(pair["value"].to_numpy(), least).sum())
-        both = pl.repeat(bool(undirected), len(block), eager=True)
-        if undirected is None:
-            kinds = block[str(columns.direction)].cast(pl.String).fill_null("")
-            both = kinds.str.contains("(?i)undirected")
-        pieces, all_mirrored = [pair.get_columns()], all_mirrored and both.all()
-        if both.any():
-            loop = pair[:, 0].cast(pl.String) == pair[:, 1].cast(pl.String)
-            reader, writer, *value = pair.filter(both & ~loop)
-            pieces, mirrored = [*pieces, [writer, reader, *value]], True
-        for reader, writer, *value in pieces:
-            ends[0].add(reader)
-            ends[1].add(writer)
-            values += [column.to_numpy() for column in value]
+            low += int(_is_low(pair["value"].to_numpy(), least).sum())
+        if undirected is not False:
+            both = (
+                pair if undirected else pair.filter(_is_undirected(block[str(columns.direction)]))
+            )
+            pair, mirrored = _with_reverses(pair, both), mirrored + len(both)
+        ends[0].add(pair[:, 0])
+        ends[1].add(pair[:, 1])
+        values += [column.to_numpy() for column in pair[:, 2:]]
 
     reading = _described(table, columns, rows.reading, options)
-    reading = replace(reading, split=split, min_value=least, low=low_rows, undirected=all_mirrored)
-    if mirrored and not all_mirrored:
+    undirected = mirrored == reading.rows - reading.incomplete
+    reading = replace(reading, split=split, min_value=least, low=low, undirected=undirected)
+    if mirrored and not undirected:
         reading = reading.noting("The rows that say Undirected go both ways.")
     integers = [all(rows.integers)] * 2 if mirrored else rows.integers
-    del table, rows, block, pair, pieces, reader, writer  # text is far larger than its codes
-    (readers, reader_codes), (writers, writer_codes) = (end.finish() for end in ends)
-    for ids in (readers, writers):
-        reading = _checked_spelling(ids, reading)
-    readers, writers = (
-        replace(readers, integers=integers[0]),
-        replace(writers, integers=integers[1]),
-    )
-    numbers = np.concatenate(values) if values else None
-    low = _is_low(numbers, least) if numbers is not None and low_rows else None
-    return Pairs(reader_codes, writer_codes, readers, writers, numbers, low, reading)
+    del table, rows, block, pair  # text is far larger than its codes
+    (readers, reader), (writers, writer) = (end.finish() for end in ends)
+    reading = _checked_spelling(writers, _checked_spelling(readers, reading))
+    readers, writers = Ids(readers.packed, integers[0]), Ids(writers.packed, integers[1])
+    value = np.concatenate(values) if values else None
+    too_low = _is_low(value, least) if value is not None and low else None
+    return Pairs(reader, writer, readers, writers, value, too_low, reading)
+
+
+def _is_undirected(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.contains(r"(?i)undirected|false|no|^0").fill_null(False)
+
+
+def _with_reverses(pairs: pl.DataFrame, both: pl.DataFrame) -> pl.DataFrame:
+    """Add to ``pairs`` the reverses of ``both``, other than those from an id to itself."""
+    reader, writer, *value = pairs.columns
+    both = both.filter(pl.col(reader).cast(pl.String) != pl.col(writer).cast(pl.String))
+    reverses = both.select(pl.col(writer).alias(reader), pl.col(reader).alias(writer), *value)
+    return pl.concat([pairs, reverses], how="vertical_relaxed")
 
 
 def _is_low(values: Vector, least: float | None) -> Vector:
@@ -135,9 +127,9 @@ def _described(table: Table, columns: EdgeColumns, reading: Reading, options: Op
 
 def _checked_spelling(ids: Ids, reading: Reading) -> Reading:
     """Refuse ids that a spreadsheet has rounded, and mention those that were once floats."""
-    if b"+" in ids.packed and _ROUNDED.search(ids.packed):
+    if b"+" in ids.packed or (b"E" in ids.packed and b"E1" in ids.packed):
         text = ids.to_series()
-        if len(rounded := text.filter(text.str.contains(r"^-?\d([.,]\d+)?[eE]\+\d+$"))):
+        if len(rounded := text.filter(text.str.contains(_ROUNDED))):
             raise InputError(
                 f"{reading.source}: the id {rounded[0]!r} is in exponent form, as when a "
                 "spreadsheet has rounded it, so different ids may have become one. Export the "

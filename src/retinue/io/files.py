@@ -76,7 +76,8 @@ class File:
             self.name = str(getattr(source, "name", "a stream"))
         else:
             self.name, source = os.fspath(source), Path(source).expanduser()
-        self.kind, self.encoding, self.other_files = "text", None, 0
+        self.kind, self.other_files = "text", 0
+        self.encoding: str | None = None
         try:
             if isinstance(source, Path) and source.is_dir():
                 files = (path for path in source.rglob("*") if path.is_file())
@@ -124,7 +125,7 @@ class File:
         self.parts[part] = b""  # so that no more than two copies of a large file exist at once
         if encoding is None and data.startswith((b"\xff\xfe", b"\xfe\xff")):
             encoding = "utf-16"
-        elif encoding is None and (b"\0" in data or not _is_utf8(data)):
+        elif encoding is None and (b"\0" in data[:99] or not _is_utf8(data)):
             encoding = "windows-1252" if fallback in (None, "utf-8") else fallback
         try:
             data = data.decode(encoding).encode() if encoding else data

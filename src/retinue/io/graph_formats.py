@@ -54,12 +54,9 @@ def open_edges(source: Any, options: Options) -> Table:
     # An object can come from a library only if that library has been imported.
     networkx, sparse = sys.modules.get("networkx"), sys.modules.get("scipy.sparse")
     if networkx and isinstance(source, networkx.Graph):
-        edges = list(source.edges(data=True))
-        keys = list(dict.fromkeys(key for edge in edges for key in edge[2]))
-        columns = [[edge[at] for edge in edges] for at in (0, 1)]
-        columns += [[edge[2].get(key) for edge in edges] for key in keys]
+        table = open_table(list(source.edges(data=True)), options)
         reading = Reading("a networkx graph", "networkx", undirected=not source.is_directed())
-        return from_columns(_ENDS + keys, columns, reading, typed=True)
+        return replace(table, reading=replace(reading, width=table.width))
     if (sparse and sparse.issparse(source)) or _is_dense_matrix(source, options):
         return _from_matrix(source, Reading("a matrix", "matrix"), (0, 0))
     return open_table(source, options)
@@ -103,9 +100,11 @@ def _from_delimited(file: File, options: Options) -> Table:
                 '`format="table"` if each line is one edge.'
             )
     comments = next(re.finditer(rb"(?:[%#].*\n)*+", data[: 2**16]))[0]
-    says = re.search(rb"(?im)^[%#]+\s*(sym\b|(an? |type: *)?undirected\b)", comments)
+    words = re.findall(rb"\b(?:un)?directed\b|(?<=^% )sym\b", comments.lower())
     table = open_table(file, options)
-    return replace(table, reading=replace(table.reading, undirected=bool(says)))
+    return replace(
+        table, reading=replace(table.reading, undirected=bool(words) and b"directed" not in words)
+    )
 
 
 def _list_mark(lines: list[str], share: float) -> str | None:

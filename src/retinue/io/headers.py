@@ -51,8 +51,10 @@ def find_layout(text: Delimited, rows: list[Row], options: Options, *, texts: bo
     if options.header:
         return _below(rows[at])
     if options.columns is None:
+        # A few lone cells are titles or rows with a gap. Many are lines of prose, or short lists.
+        fewest = 1 if sum(len(row.cells) == 1 for row in rows[at:]) > max(1, len(rows) / 4) else 2
         for line, cells in rows:
-            if 1 < len(cells) != width and (len(cells) < width or any(cells[width:])):
+            if fewest <= len(cells) != width and (len(cells) < width or any(cells[width:])):
                 raise uneven(text.name, line, width, header=False)
     else:
         width = max(len(row.cells) for row in rows)

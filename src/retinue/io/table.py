@@ -48,29 +48,17 @@ class EmptyError(InputError):
 class Table:
     """A table whose columns are loaded only when they are asked for.
 
-    Attributes
-    ----------
-    reading
-        How the source was read, so far.
-    names
-        The columns' names, or an empty list if they have none.
-    sample
-        Given a column's position, returns its first cells as text, with ``""`` for a missing one.
-    blocks
-        Given some positions, yields the rows in frames. These have a column for each position,
-        named as ``str(position)``, and ``line`` for each row's number.
-    typed
-        Whether ids that are integers should be handed back as integers.
-    neat
-        Whether it is known that no cell needs trimming or respelling.
+    ``sample(position)`` returns a column's first cells as text, with ``""`` for a missing one.
+    ``blocks(positions)`` yields all the rows in frames, which have a column called
+    ``str(position)`` for each, and ``line`` for the row's number.
     """
 
     reading: Reading
-    names: list[str]
+    names: list[str]  # empty if there is no header
     sample: Callable[[int], list[str]]
     blocks: Callable[[list[int]], Iterator[pl.DataFrame]]
-    typed: bool = False
-    neat: bool = False
+    typed: bool = False  # whether ids that are integers are handed back as integers
+    neat: bool = False  # whether it is known that no cell needs trimming or respelling
 
     @property
     def width(self) -> int:
@@ -176,12 +164,15 @@ def _from_object(source: Any) -> Table:
         if named := [n for n in source.index.names if n is not None and n not in source.columns]:
             source = source.reset_index(named)
         name, names, columns = "a DataFrame", source, [column for _, column in source.items()]
-    elif isinstance(source, Mapping) and all(hasattr(v, "__getitem__") for v in source.values()):
+    elif isinstance(source, dict) and all(hasattr(v, "__getitem__") for v in source.values()):
         name, names, columns = "a dict", source, list(source.values())
     elif isinstance(source, np.ndarray) and source.ndim == 2:
         name, columns = "an array", list(np.asarray(source).T)
     else:
-        name, rows = "a list", list(source) if isinstance(source, Iterable) else [None]
+        name = "a list"
+        rows: list[Any] = list(source) if isinstance(source, Iterable) else [None]
+        if all(isinstance(row, tuple) and len(row) == 3 and type(row[2]) is dict for row in rows):
+            rows = [{**more, "reader": a, "writer": b} for a, b, more in rows]  # as networkx lists
         if all(isinstance(row, Mapping) for row in rows):
             names = dict.fromkeys(key for row in rows for key in row)
             rows = [[row.get(key) for key in names] for row in rows]
@@ -192,10 +183,7 @@ def _from_object(source: Any) -> Table:
             )
         if len(set(map(len, rows))) > 1:
             raise InputError("The rows of the list differ in length. Give tuples of one length.")
-        names, columns = (
-            names or getattr(rows and rows[0], "_fields", ()),
-            list(zip(*rows, strict=True)),
-        )
+        columns = list(zip(*rows, strict=True))
     return from_columns(list(names), columns, Reading(name, "table"), typed=True)
 
 
@@ -272,18 +260,20 @@ def _from_excel(file: File, options: Options, texts: bool) -> Table:
 
 
 def _from_text(text: Delimited, reading: Reading, options: Options, texts: bool) -> Table:
-    if options.like.skip and not options.skip:  # the same title, unless these lines hold ids
-        top = (row for row in islice(text.rows(1), options.like.skip))
-        if not any(
-            cell.strip() in ids for row in top for cell in row.cells for ids in options.known
-        ):
-            options = replace(options, skip=options.like.skip * bool(options.known))
+    if options.like.skip and options.known and not options.skip:  # unless these lines hold ids
+        top = [cell for row in islice(text.rows(1), options.like.skip) for cell in row.cells]
+        if not any(cell in ids for cell in top for ids in options.known):
+            options = replace(options, skip=options.like.skip)
     if not (rows := text.sample(options.skip + 1)):
         raise EmptyError(f"{text.name} is empty: it has no rows of data.")
     start, width, names = find_layout(text, rows, options, texts=texts)
     first = [row.cells for row in rows if row.line >= start and row.cells != names]
     if not first:
         raise EmptyError(f"{text.name} is empty: it has no rows of data.")
+    # R's write.table numbers the rows in a column that its header leaves out.
+    longer = names and all(len(cells) == width + 1 and cells[0].isdigit() for cells in first)
+    if names and longer and text.line(start).startswith('"'):
+        names, width = ["", *names], width + 1
 
     def blocks(wanted: list[int]) -> Iterator[pl.DataFrame]:
         for block in text.blocks(start, width, wanted):

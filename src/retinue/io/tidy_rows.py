@@ -12,28 +12,16 @@ from retinue.errors import InputError
 from retinue.io.headers import MISSING
 from retinue.io.table import Table
 
-_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "like", "+"], "1")
-_TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "dislike"], "0")
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "like", "positive", "+"], "1")
+_TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "dislike", "negative", "-"], "0")
 
 
 class Rows:
     """The rows of a table that have all their ids. Iterate over it once, for frames of them.
 
-    Parameters
-    ----------
-    table
-        The table, whose `Table.blocks` describes the frames.
-    ids, others
-        The positions of the columns that hold ids, and of those that are passed on as they are.
-    split
-        What divides the lists in the last column of ids, if it holds lists.
-
-    Attributes
-    ----------
-    reading
-        The table's, with the rows that were found and set aside so far.
-    integers
-        For each column of ids, whether they were given as integers.
+    ``ids`` are the positions of the columns of ids, the last of which may hold lists divided by
+    ``split``. The ``others`` are passed on as they are. Afterwards, ``reading`` counts the rows
+    found and set aside, and ``integers`` says which ids were given as integers.
     """
 
     def __init__(
@@ -41,6 +29,7 @@ class Rows:
     ) -> None:
         self._table, self._ids, self._others, self._split = table, ids, others, split
         self.reading, self.integers = table.reading, [False] * len(ids)
+        self._numbered = [at for at in ids if table.reading.separator and _is_numbered(table, at)]
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         table, names = self._table, [str(at) for at in self._ids]
@@ -51,8 +40,7 @@ class Rows:
                 block = block.with_columns(as_lists(block[names[-1]], self._split))
                 block = block.explode(names[-1])
             block = block.with_columns(self._tidy(block, at) for at in self._ids)
-            if table.reading.header is not None or any(block[n].has_nulls() for n in names):
-                block = self._complete(block, names)
+            block = self._complete(block, names)
             self._count(rows=len(block))
             yield block
         if self.reading.rows == self.reading.incomplete:
@@ -66,23 +54,21 @@ class Rows:
 
     def _without_headers(self, block: pl.DataFrame) -> pl.DataFrame:
         """Drop the headers of files that were joined end to end. But 0,1 may well be an edge."""
-        header = {str(at): self._table.names[at] for at in self._ids + self._others[:1]}
+        header = {str(at): self._table.names[at] for at in (self._ids + self._others)[:2]}
         if all(name.isdigit() or not name for name in header.values()):
             return block
-        named = [(at, name) for at, name in header.items() if name][:2]
-        again = block.select(pl.all_horizontal(pl.col(at).eq_missing(n) for at, n in named))
-        self._count(skipped=(number := int(again.to_series().sum())))
-        return block.filter(~again.to_series()) if number else block
+        same = (pl.col(at).eq_missing(name or None) for at, name in header.items())
+        again = block.select(pl.all_horizontal(same)).to_series()
+        self._count(skipped=int(again.sum()))
+        return block.filter(~again) if again.any() else block
 
     def _tidy(self, block: pl.DataFrame, at: int) -> pl.Series:
         table, column = self._table, as_column(block[str(at)]).alias(str(at))
-        if column.dtype.is_integer():
-            self.integers[self._ids.index(at)] = table.typed
-            return column
-        column = compact(as_text(column))
+        self.integers[self._ids.index(at)] = table.typed and column.dtype.is_integer()
+        column = column if column.dtype.is_integer() else compact(as_text(column))
         if column.dtype.is_integer():
             return column
-        if table.reading.separator and _is_numbered(table, at):
+        if at in self._numbered:
             column = column.set(column.str.contains(f"(?i)^({MISSING.pattern})$"), None)
         if table.neat and not self._split:
             return column
@@ -99,7 +85,7 @@ class Rows:
 
     def _complete(self, block: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         """Set aside the rows that lack an id. In a file, those that hold nothing are blank."""
-        if names and not any(block[name].has_nulls() for name in names):
+        if not any(block[name].has_nulls() for name in names or block.columns):
             return block
         cells = pl.exclude("line").cast(pl.String).str.strip_chars().fill_null("")
         blank = pl.all_horizontal(cells == "") if self.reading.header is not None else pl.lit(False)
