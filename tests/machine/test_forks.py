@@ -20,6 +20,10 @@ def train():
 def score():
     return len(retinue.load(sys.argv[1]).recommend(0, n=2))
 
+def use_jax():
+    from retinue.inference.devices import on_cpu
+    return on_cpu(np.ones(1))
+
 def in_child(job):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         try:
@@ -29,7 +33,7 @@ def in_child(job):
 
 in_child(train)
 fit()
-in_child(train)
+in_child(use_jax)
 in_child(score)
 """
 
@@ -38,4 +42,5 @@ def test_a_forked_child_samples_only_if_its_parent_has_not_and_can_always_score(
     command = [sys.executable, "-c", SCRIPT, tmp_path / "a.fit"]
     before, after, scored = subprocess.check_output(command, text=True, timeout=200).splitlines()
     assert (before, scored) == ("trained", "2")
+    assert "used JAX" in after
     assert '"spawn"' in after
