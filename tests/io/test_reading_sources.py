@@ -81,8 +81,8 @@ def test_a_named_index_is_a_column_unless_the_frame_is_a_pivot():
 
 @pytest.mark.parametrize("kind", [object, "string[python]", "str", "category"])
 def test_missing_cells_of_a_frame_are_counted(kind):
-    frame = pd.DataFrame({"a": ["x", None, "y", ""], "b": [1, 2, np.nan, 4]})
-    graph = read_edges(frame.astype({"a": kind}))
+    readers = pd.Series(["x", None, "y", ""], dtype=kind)
+    graph = read_edges(pd.DataFrame({"a": readers, "b": [1, 2, np.nan, 4]}))
     assert (pairs(graph), graph.reading.incomplete) == ([("x", 1)], 3)
 
 
