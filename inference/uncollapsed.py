@@ -122,7 +122,7 @@ class UncollapsedKernel:
         """Refuse a sweep that would not fit on the device, by the compiler's own account."""
         if (free := _free_memory(device)) is None:
             return
-        labels = jax.ShapeDtypeStruct(edges.reader.shape, self.data.label_type)
+        labels = jax.ShapeDtypeStruct(edges.reader.shape, self.data.label_type)  # type: ignore[no-untyped-call]
         state = State(labels, np.zeros(self.data.num_topics, np.int32))  # type: ignore[arg-type]
         arguments = self._factors, *self._sizes, np.zeros(2, np.uint32), state, edges, prior
         with jax.default_device(device):

@@ -5,13 +5,10 @@ A process of a sharded cluster works on a part of the graph, and keeps the whole
 
 from __future__ import annotations
 
-import ctypes
 import mmap
-import platform
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from threading import Lock
 from typing import Any
 from weakref import WeakSet
@@ -20,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retinue.errors import InputError
+from retinue.machine.allocator import return_freed_memory
 
 _SMALL = 2**16  # arrays of fewer bytes stay in memory
 _RUN = 2**20  # entries read at a time
@@ -63,8 +61,8 @@ def release() -> None:
     If there are such arrays, memory is scarce, so glibc is also asked for the freed memory that it
     keeps for reuse. A process that has spilled nothing is left alone.
     """
-    if _drop_pages() and (glibc := _glibc()):
-        glibc.malloc_trim(0)
+    if _drop_pages():
+        return_freed_memory()
 
 
 def runs(length: int) -> Iterator[slice]:
@@ -109,8 +107,3 @@ def _drop_pages() -> bool:
     for pages in maps:
         pages.madvise(mmap.MADV_DONTNEED)
     return bool(maps)
-
-
-@cache
-def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

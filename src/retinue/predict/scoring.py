@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Vector, count, starts
+from retinue.machine.allocator import reuse_freed_memory
 from retinue.machine.threads import Threads, available_cores
 from retinue.models.core.predictive import Table
 from retinue.predict.blocks import Block, Blocks, Readers
@@ -105,6 +106,7 @@ class Scorer:
         if len(batches) < 2:
             yield from map(lists, batches)
             return
+        reuse_freed_memory()
         with Threads(cores) as threads:
             yield from threads.map(lists, batches)
 
