@@ -8,7 +8,7 @@ import pytest
 from edge_files import pairs, stream
 from scipy import sparse
 
-from retinue import Corpus, Graph, InputError, read_documents, read_edges
+from retinue import Corpus, Graph, InputError, load, planted_graph, read_documents, read_edges
 from retinue.io.held_out_reading import read_like
 
 
@@ -111,3 +111,13 @@ def test_an_unnamed_matrix_needs_the_columns_of_the_first(form, width):
             read_documents(form(np.ones((2, width), int)), like=like)
     with pytest.raises(InputError, match="Name the matrix's columns"):
         read_documents(form(np.ones((2, 2), int)), like=read_documents(pd.Series(["cat dog"])))
+
+
+def test_evaluate_reads_its_file_as_fit_did(tmp_path, command):
+    train, test = planted_graph(num_readers=60, num_writers=80, num_edges=900).graph.split(0.2)
+    for name, part in (("train", train), ("test", test)):
+        part.to_frame().iloc[:, ::-1].to_csv(tmp_path / name, header=False, index=False)
+    fit, quick = tmp_path / "a.fit", ["--sweeps", "4", "--chains", "1"]
+    command("fit", tmp_path / "train", "--columns", "2,1", "-o", fit, "--draws", "1", *quick)
+    scores = json.loads(command("evaluate", fit, tmp_path / "test", "--json")[1])
+    assert scores["recall@20"] == pytest.approx(load(fit).evaluate(test)["recall@20"])

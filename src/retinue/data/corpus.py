@@ -173,6 +173,12 @@ class Corpus:
 
         Each part keeps the links within it. To score with those between the parts, pass this
         corpus as ``links``.
+
+        Examples
+        --------
+        >>> train, test = retinue.read_documents(["cats", "dogs", "owls", "bees"]).split(0.25)
+        >>> train.num_documents, test.num_documents
+        (3, 1)
         """
         require_number("share", share, 0, 1)
         size = round(share * self.num_documents)

@@ -55,6 +55,11 @@ def debian_corpus() -> Corpus:
 
     The words are those of a package's summary and tags, links are dependencies, and labels are
     sections.
+
+    Examples
+    --------
+    >>> "games" in retinue.debian_corpus().labels
+    True
     """
     from scipy import sparse
 

@@ -104,6 +104,12 @@ class Graph:
         ``train.writers.find(test.writers)`` translates. Copies of an edge stay on one side,
         and so do the two directions of a pair if the graph is undirected: if it was read as
         such, or if every edge has its reverse.
+
+        Examples
+        --------
+        >>> train, test = retinue.read_edges([(0, 1), (0, 2), (1, 2), (2, 3)]).split(0.25)
+        >>> train.num_edges, test.num_edges
+        (3, 1)
         """
         if not 0 < share < 1:
             raise InputError(f"`share` must be between 0 and 1, not {share}.")

@@ -74,19 +74,24 @@ def planted_graph(
         drawn again, and with few celebrities their share of the edges ends up lower.
     seed
         The same seed gives the same graph.
+
+    Examples
+    --------
+    >>> retinue.planted_graph(num_readers=50, num_edges=500).graph.num_edges
+    500
     """
     if not 1 <= num_topics <= num_writers or not 0 <= num_celebrities <= num_writers:
         raise InputError(
-            f"num_topics ({num_topics}) must be from 1, and num_celebrities ({num_celebrities}) "
-            f"from 0, up to num_writers ({num_writers})."
+            f"`num_topics` ({num_topics}) must be from 1, and `num_celebrities` "
+            f"({num_celebrities}) from 0, up to `num_writers` ({num_writers})."
         )
     if not 1 <= num_readers <= num_edges <= num_readers * num_writers:
         raise InputError(
-            f"num_edges ({num_edges}) must give each of the {num_readers} readers "
+            f"`num_edges` ({num_edges}) must give each of the {num_readers} readers "
             f"from 1 to {num_writers} writers."
         )
     if not 0 <= popular_share <= 1:
-        raise InputError(f"popular_share must be from 0 to 1, not {popular_share}.")
+        raise InputError(f"`popular_share` must be from 0 to 1, not {popular_share}.")
 
     rng = np.random.default_rng(seed)
     interests = rng.dirichlet(np.full(num_topics, 1 / num_topics), num_readers)

@@ -76,10 +76,9 @@ class Placer:
             return source
         for name in sorted(options.keys() & {"stop_words", "token_pattern", "min_documents"}):
             raise InputError(f"Leave out `{name}`: new documents are read with the fit's words.")
-        known, intake = self.corpus, self.corpus.intake
-        link_options = options.pop("link_options", None)
-        options |= {"stop_words": intake.stop_words, "token_pattern": intake.token_pattern}
-        corpus = read_documents(source, min_documents=1, like=known, **options)
+        known = self.corpus
+        link_options = {"like": known.intake.links, **(options.pop("link_options", None) or {})}
+        corpus = read_documents(source, like=known, **options)
         words = known.vocabulary.find(corpus.vocabulary)
         cells, shape = corpus.counts[:, words >= 0], (corpus.num_documents, known.num_words)
         parts = cells.data, words[words >= 0][cells.indices], cells.indptr
