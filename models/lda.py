@@ -46,6 +46,12 @@ class LDA(Model):
     rule
         ``"exact"`` samples the declared model. ``"published"`` runs the paper's update and learns
         no priors: alpha is 0.1 and beta 0.01 unless they are given.
+
+    Examples
+    --------
+    >>> from retinue.models import LDA
+    >>> LDA(alpha=0.5, rule="published").settings
+    {'alpha': 0.5, 'beta': 0.01, 'rule': 'published'}
     """
 
     # The declaration

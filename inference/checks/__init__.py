@@ -1,1 +1,1 @@
-"""Checks that tie a conditional, and the kernel compiled from it, to the declared model."""
+"""The checks behind `retinue.verify`. ``suite.py`` lists them, and docs/verify.md explains them."""

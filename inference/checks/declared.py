@@ -15,10 +15,11 @@ from numpyro import handlers
 from numpyro.distributions import Unit, constraints
 from numpyro.infer.util import compute_log_probs
 
-from retinue.arrays import Vector
+from retinue.arrays import AnyArray
 from retinue.errors import InputError
 from retinue.inference.checks.outcome import NotApplicable
 from retinue.inference.checks.small_programs import evaluated
+from retinue.inference.devices import cpu
 from retinue.models.core.conditional import Prior, Values
 from retinue.models.core.counts import Data
 from retinue.models.model import Model
@@ -27,13 +28,12 @@ from retinue.models.model import Model
 @contextmanager
 def double_precision() -> Iterator[None]:
     """Work in float64 on the CPU. The sampler must stay outside, to run as it does in a fit."""
-    cpu = jax.local_devices(backend="cpu")[0]
-    with jax.enable_x64(True), jax.default_device(cpu), numpyro.validation_enabled(False):
+    with jax.enable_x64(True), jax.default_device(cpu()), numpyro.validation_enabled(False):
         yield
 
 
 class Site(NamedTuple):
-    """A latent variable. An auxiliary one is there for the sampler, and nothing depends on it."""
+    """A latent variable. It is auxiliary if it only serves the sampler, and no site uses it."""
 
     shape: tuple[int, ...]
     support: Any
@@ -46,7 +46,7 @@ class Site(NamedTuple):
 
 
 class Declared:
-    """The sites of ``model.declare(data, prior)``. Trace its methods in `double_precision`.
+    """The sites of ``model.declare(data, prior)``. Call its methods in `double_precision`.
 
     Attributes
     ----------
@@ -103,7 +103,7 @@ class Declared:
         expected = jnp.exp(table[labels, jnp.arange(self.num_edges)])
         return jnp.abs(whole - prior) + jnp.abs(expected - jnp.exp(own)).max()
 
-    def writer_chances(self, values: Values, num_writers: int) -> Any:
+    def predictive(self, values: Values, num_writers: int) -> Any:
         """Return p(w) for a new edge of each edge's reader, of shape (edges, writers)."""
 
         def through(label: Any) -> Any:
@@ -114,7 +114,7 @@ class Declared:
 
         return jax.vmap(through)(jnp.arange(self.num_labels)).sum(axis=0)
 
-    def simulate(self, seed: int, number: int) -> dict[str, Vector]:
+    def simulate(self, seed: int, number: int) -> dict[str, AnyArray]:
         """Tell the story ``number`` times, drawing the writers too."""
         if not self.generative:
             raise NotApplicable(

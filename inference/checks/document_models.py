@@ -11,14 +11,23 @@ import numpy as np
 from numpyro.infer.util import log_density
 from scipy import sparse
 
-from retinue.arrays import Vector
+from retinue.arrays import AnyArray, Matrix
 from retinue.inference.checks.declared import double_precision
-from retinue.inference.checks.fixtures import SMALL
-from retinue.inference.checks.outcome import CHECKS, Check, Outcome, finding, judged, not_applicable
+from retinue.inference.checks.fixtures import THREE_TOPICS, large_graph
+from retinue.inference.checks.outcome import (
+    CHECKS,
+    Check,
+    NotApplicable,
+    Outcome,
+    finding,
+    judged,
+    not_applicable,
+)
 from retinue.inference.checks.small_programs import evaluated
 from retinue.inference.checks.suite import check_model
 from retinue.inference.em.expectation import Expectation
 from retinue.inference.em.solver import EM
+from retinue.inference.em.surfer import Surfer
 from retinue.models.limtm import LIMTM
 from retinue.models.link_prior import LinkPrior
 from retinue.models.plsa import PLSA, Parameters
@@ -48,14 +57,18 @@ def check_em(model: PLSA, checks: Sequence[str] = CHECKS, seed: int = 0) -> Iter
     rule = getattr(model, "rule", "exact")
     runs: dict[str, Callable[[PLSA, int], Outcome]] = {
         "conditional": _check_update,
+        "by_hand": _check_by_hand,
         "log_joint": _check_objective,
         "chain": _check_ascent,
     }
     for name in checks:
-        unsuited = not_applicable("EM finds a mode, and draws no samples.")
-        yield Check(
-            model.name, rule, name, *(runs[name](model, seed) if name in runs else unsuited)
-        )
+        try:
+            if name not in runs:
+                raise NotApplicable("EM finds a mode, and draws no samples.")
+            outcome = runs[name](model, seed)
+        except NotApplicable as reason:
+            outcome = not_applicable(str(reason))
+        yield Check(model.name, rule, name, *outcome)
 
 
 def counter_example(rule: str) -> tuple[float, float]:
@@ -69,13 +82,52 @@ def counter_example(rule: str) -> tuple[float, float]:
 
 
 def _check_link_prior(checks: Sequence[str], seed: int) -> Iterator[Check]:
-    pull = np.array([[1.5, 0.1], [0.2, 0.9], [0.0, 2.0], [0.6, 0.3]])
-    model = LinkPrior(pull=pull, a=0.7, b=0.3, eta=0.5)
-    suited = [name for name in checks if name != "geweke"]
-    yield from check_model(model, suited, seed, SMALL)
-    if "geweke" in checks:
-        reason = "It redraws the words alone, and this model also generates the documents."
-        yield Check(model.name, "exact", "geweke", *not_applicable(reason))
+    """Run each check with pseudo-counts of the shape of the graph that it uses."""
+    for name in checks:
+        if name == "geweke":
+            reason = "It redraws the words alone, and this model also generates the documents."
+            yield Check("link-prior", "exact", name, *not_applicable(reason))
+            continue
+        data = large_graph() if name == "replay" else THREE_TOPICS
+        pull = np.random.default_rng(0).gamma(0.5, size=(data.num_readers, data.num_topics))
+        yield from check_model(LinkPrior(pull=pull, a=0.7, b=0.3, eta=0.5), [name], seed, data)
+
+
+def _check_by_hand(model: PLSA, seed: int) -> Outcome:
+    """Work out a ranking and one update at the default settings, with the constants written out."""
+    if type(model) not in (PLSA, LIMTM):
+        raise NotApplicable("Only the built-in models have constants from the paper.")
+    model = LIMTM(rule=model.rule) if isinstance(model, LIMTM) else PLSA()
+    em, point, _ = _problem(model, np.random.default_rng(seed))
+    (pi, phi, beta), counts = point, em.counts.toarray()
+
+    # Equation 2 with lambda = alpha = 0.85, on links that are taken both ways.
+    links = np.triu(np.ones((_DOCUMENTS, _DOCUMENTS)), 2)
+    both = links + links.T
+    theta = rank = pi * phi / (pi * phi).sum(axis=1, keepdims=True)
+    for _ in range(200):
+        sent = 0.85 * rank + 0.15 * theta * rank.sum(axis=1, keepdims=True)
+        rank = 0.85 * (both / both.sum(axis=0)) @ sent + 0.15 * theta / _DOCUMENTS
+    gamma = rank / rank.sum(axis=0)
+
+    xi = 0.5 if isinstance(model, LIMTM) else 0
+    m = xi * gamma + (1 - xi) * phi
+    psi = pi * m[:, None] * beta
+    tokens = counts[..., None] * psi / psi.sum(axis=-1, keepdims=True)
+    n_zi, n_zw = tokens.sum(axis=1), tokens.sum(axis=0)
+    credit = n_zi if model.settings.get("rule") == "published" else n_zi * (1 - xi) * phi / m
+    expected = {"pi": n_zi.sum(axis=0), "phi": credit, "beta": n_zw + 0.1, "gamma": gamma}
+
+    ranks = Surfer().rank(sparse.csr_array(links), theta, tolerance=1e-9).scores
+    actual = em.step(point, gamma)[0]._asdict() | {"gamma": ranks / ranks.sum(axis=0)}
+    gaps = {name: np.abs(actual[name] - x / x.sum(axis=0)).max() for name, x in expected.items()}
+    worst = max(gaps, key=gaps.__getitem__)
+    return judged(
+        gaps[worst],
+        _ROUNDING,
+        "At the default settings, the ranking and the update are those worked out by hand.",
+        f"At the default settings, {worst} is not what the paper's equations give.",
+    )
 
 
 def _check_objective(model: PLSA, seed: int) -> Outcome:
@@ -137,12 +189,12 @@ def _check_ascent(model: PLSA, seed: int) -> Outcome:
     )
 
 
-def _em(model: PLSA, counts: Vector) -> EM:
+def _em(model: PLSA, counts: Matrix) -> EM:
     cells, links = sparse.csr_array(counts), sparse.csr_array((len(counts), len(counts)))
     return EM(model, cells, links, None, Expectation(cells))
 
 
-def _problem(model: PLSA, rng: np.random.Generator) -> tuple[EM, Parameters, Vector]:
+def _problem(model: PLSA, rng: np.random.Generator) -> tuple[EM, Parameters, Matrix]:
     phi, beta, gamma = (
         rng.dirichlet(np.ones(size), _TOPICS).T for size in (_DOCUMENTS, _WORDS, _DOCUMENTS)
     )
@@ -150,14 +202,14 @@ def _problem(model: PLSA, rng: np.random.Generator) -> tuple[EM, Parameters, Vec
     return _em(model, rng.poisson(1.5, (_DOCUMENTS, _WORDS))), point, gamma
 
 
-def _declared(em: EM, point: Parameters, gamma: Vector) -> list[Vector]:
+def _declared(em: EM, point: Parameters, gamma: Matrix) -> list[AnyArray]:
     """Return the declared log density, and its gradient in the log of each parameter."""
 
     def density(logs: Parameters) -> jax.Array:
         values = {name: jnp.exp(value).T for name, value in logs._asdict().items()}
         return log_density(partial(em.model.declare, em.counts, _TOPICS, gamma), (), {}, values)[0]
 
-    def both(*logs: Vector) -> list[jax.Array]:
+    def both(*logs: AnyArray) -> list[jax.Array]:
         value, slopes = jax.value_and_grad(density)(Parameters(*logs))
         return [value, *slopes]
 

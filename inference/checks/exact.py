@@ -10,7 +10,14 @@ import numpy as np
 from retinue.arrays import Vector
 from retinue.inference.checks.declared import double_precision
 from retinue.inference.checks.labellings import shown
-from retinue.inference.checks.outcome import ROUNDING, Outcome, broken, finding, judged
+from retinue.inference.checks.outcome import (
+    ROUNDING,
+    NotApplicable,
+    Outcome,
+    broken,
+    finding,
+    judged,
+)
 from retinue.inference.checks.small_programs import evaluated
 from retinue.inference.checks.subject import LATE, Subject
 from retinue.models.core.counts import CountTables
@@ -31,13 +38,13 @@ def check_conditional(subject: Subject) -> Outcome:
         gaps[np.isnan(expected) | ~np.isin(np.arange(len(gaps)), moving)[:, None]] = 0
         edge, state = map(int, np.unravel_index(gaps.argmax(), gaps.shape))
         if gaps[edge, state] > error:
-            both = [shown(labellings.chances(t[edge], edge, state)) for t in (expected, actual)]
+            both = [shown(labellings.over_labels(t[edge], edge, state)) for t in (expected, actual)]
             error = gaps[edge, state]
             where = f"At {labellings.describe(edge, state)}: expected {both[0]}, actual {both[1]}."
         if np.isnan(actual[edge, state]) and gaps[edge, state]:
             return broken(
                 f"At {labellings.describe(edge, state)}: expected "
-                f"{shown(labellings.chances(expected[edge], edge, state))}, but the "
+                f"{shown(labellings.over_labels(expected[edge], edge, state))}, but the "
                 "weights are negative, all zero or not numbers."
             )
     if not (model.exact or subject.stepwise):
@@ -46,7 +53,7 @@ def check_conditional(subject: Subject) -> Outcome:
 
 
 def check_log_joint(subject: Subject) -> Outcome:
-    """Compare `Model.log_joint`, and the gains that keep its trace, with the declared density."""
+    """Compare `Model.log_joint`, and the changes that updates report, with the declared density."""
     subject.require_exact("so no log joint is traced")
     model, rng, rows = subject.model, np.random.default_rng(subject.seed), []
     for prior, collapsed in zip(subject.priors, subject.collapsed, strict=True):
@@ -54,17 +61,11 @@ def check_log_joint(subject: Subject) -> Outcome:
             tables = _tables(subject, state)
             actual = model.log_joint(tables, prior)
             rows.append(("The log joint", tables.labels, collapsed.log_joint[state], actual))
-            if (
-                update := model.learn(rng, tables, prior, LATE)
-            ) and update.log_joint_change is not None:
+            update = model.learn(rng, tables, prior, LATE)
+            if update and (reported := update.log_joint_change) is not None:
                 after = model.log_joint(tables, model.settle(subject.data, prior, update.values))
                 rows.append(
-                    (
-                        "The gain of an update",
-                        tables.labels,
-                        after - actual,
-                        update.log_joint_change,
-                    )
+                    ("An update's log_joint_change", tables.labels, after - actual, reported)
                 )
     gaps = np.nan_to_num([abs(actual - expected) for *_, expected, actual in rows], nan=np.inf)
     what, labels, expected, actual = rows[gaps.argmax()]
@@ -79,7 +80,7 @@ def check_log_joint(subject: Subject) -> Outcome:
 def check_predictive(subject: Subject) -> Outcome:
     """Compare p(w | r) with the declared model's at the posterior mean of its parameters."""
     model, data, states = subject.model, subject.data, subject.labellings.states
-    # With no empty topic, so that auxiliary variables say nothing more of a topic than its edges.
+    # States with an empty topic are left out: there `simple` conditions on a writer that is unseen.
     allowed = np.all([(states == topic).any(axis=1) for topic in range(data.num_topics)], axis=0)
     if model.exact:
         allowed &= np.isfinite(subject.collapsed[0].log_joint)
@@ -89,9 +90,9 @@ def check_predictive(subject: Subject) -> Outcome:
     actual = np.stack([theta.rows(data.reader) @ phi.rows(slice(None)) for theta, phi in mixtures])
     if model.exact:
         means = {name: mean[chosen] for name, mean in subject.collapsed[0].means.items()}
-        chances = partial(subject.declared.writer_chances, num_writers=data.num_writers)
+        predict = partial(subject.declared.predictive, num_writers=data.num_writers)
         with double_precision():
-            (expected,) = evaluated(jax.vmap(chances, axis_size=len(chosen)), means)
+            (expected,) = evaluated(jax.vmap(predict, axis_size=len(chosen)), means)
         summary = "It sums to one, and is the declared model's at the posterior mean."
     else:
         expected = np.maximum(actual, 0) / np.maximum(actual, 0).sum(axis=-1, keepdims=True)
@@ -107,12 +108,24 @@ def check_predictive(subject: Subject) -> Outcome:
     )
 
 
+def check_distance(subject: Subject) -> Outcome:
+    """Measure how far the distribution that the sweep converges to is from the posterior."""
+    if subject.stepwise:
+        raise NotApplicable("No joint exists, so there is no posterior to be distant from.")
+    posterior = subject.targets[0].law
+    error = np.abs(subject.long_run(subject.labellings.turn)[1] - posterior).sum() / 2
+    text = "The total variation from the sweep's stationary distribution to the declared posterior"
+    if subject.model.exact:
+        return judged(error, ROUNDING, f"{text}.", f"{text} is {error:.3g}.")
+    return finding(error, f"{text}.")
+
+
 def _coverage(subject: Subject) -> str:
-    states = subject.labellings.states
-    text = f"Checked at {subject.data.num_edges} edges in {len(states):,} states"
+    states, num_topics = subject.labellings.states, subject.data.num_topics
+    text = f"Checked at {states.shape[1]} edges and {num_topics} topics, in {len(states):,} states"
     if subject.stepwise or not subject.model.has_path:
         return f"{text}."
-    share = subject.targets[0].law @ (states == subject.data.num_topics).mean(axis=1)
+    share = subject.targets[0].law @ (states == num_topics).mean(axis=1)
     if not share:
         return (
             f"{text}, but not on the popularity path, which these settings close on so few edges."
@@ -121,7 +134,7 @@ def _coverage(subject: Subject) -> str:
 
 
 def _some(subject: Subject, allowed: Vector) -> Vector:
-    """Choose labellings. The first and the last leave the most labels unused."""
+    """Choose some allowed labellings, among them the two ends, which leave labels unused."""
     (states,) = np.nonzero(allowed)
     others = np.random.default_rng(subject.seed).choice(states, _SAMPLED - 2)
     return np.array([states[0], states[-1], *others])

@@ -1,7 +1,7 @@
 """NumPyro's NUTS and SVI on the declared model with its labels summed out, beside the sampler.
 
-Learned hyperparameters are held still: they put a funnel into the posterior, on which NUTS is no
-reference. Geweke's test covers their updates.
+Learned hyperparameters are held still, because they give the posterior a funnel in which NUTS
+cannot be trusted. ``geweke.py`` tests their updates.
 """
 
 from __future__ import annotations
@@ -50,15 +50,20 @@ class References:
     """The two checks, which share a density and a run of the Gibbs sampler."""
 
     def __init__(self, subject: Subject) -> None:
-        self.subject, self.invariants = subject, Invariants(subject.data, subject.num_labels)
+        self.subject = subject
+
+    @cached_property
+    def invariants(self) -> Invariants:
+        """The events on which the samplers are compared."""
+        return Invariants(self.subject.data, self.subject.num_labels)
 
     def check_nuts(self) -> Outcome:
         """Compare means in Monte Carlo standard errors, which come from effective sample sizes."""
         program, constants, start = self._density
         with double_precision():
             key = jax.random.key(self.subject.seed)
-            chances, diverged = jax.device_get(_nuts(program)(constants, start, key))
-        runs = self.invariants.of(chances), self._gibbs
+            labels, diverged = jax.device_get(_nuts(program)(constants, start, key))
+        runs = self.invariants.of(labels), self._gibbs
         varying = np.flatnonzero(runs[0].std(axis=0) + runs[1].std(axis=0) > ROUNDING)
         sizes = np.array([_effective(run[:, varying]) for run in runs])
         if diverged.mean() > _MOST_DIVERGENT or sizes.min() < _FEWEST_EFFECTIVE:
@@ -77,7 +82,7 @@ class References:
             stats.t.isf(FALSE_ALARM / 2 / len(scores), _FEWEST_EFFECTIVE),
             f"NUTS and the compiled sampler agree on {len(scores)} probabilities that do not "
             f"depend on topic order, within {np.abs(means[0] - means[1]).max():.3f}.",
-            f"The chance that {self.invariants.names[varying[worst]]}: expected "
+            f"The probability that {self.invariants.names[varying[worst]]}: expected "
             f"{means[0, worst]:.3f} by NUTS, actual {means[1, worst]:.3f}.",
         )
 
@@ -86,12 +91,12 @@ class References:
         program, constants, start = self._density
         with double_precision():
             key = jax.random.key(self.subject.seed)
-            chances = jax.device_get(_svi(program)(constants, start, key))
-        gaps = np.abs(self.invariants.of(chances).mean(axis=0) - self._gibbs.mean(axis=0))
+            labels = jax.device_get(_svi(program)(constants, start, key))
+        gaps = np.abs(self.invariants.of(labels).mean(axis=0) - self._gibbs.mean(axis=0))
         return finding(
             gaps.max(),
             "SVI is approximate, so it is not judged. Its largest gap from the sampler is in the "
-            f"chance that {self.invariants.names[gaps.argmax()]}.",
+            f"probability that {self.invariants.names[gaps.argmax()]}.",
         )
 
     @cached_property
@@ -101,7 +106,10 @@ class References:
 
     @cached_property
     def _density(self) -> tuple[Program, Any, Vector]:
-        """A program from unconstrained values to minus their log density and the label chances."""
+        """A compiled function of unconstrained values, its constants, and a point to start from.
+
+        The function returns minus the log density, and each edge's probabilities of its labels.
+        """
         self.subject.require_exact("so NUTS and SVI would not agree with it")
         declared, held = self.subject.declared, self._held
         free = {n: s for n, s in declared.latent.items() if n not in held and not s.auxiliary}
@@ -139,12 +147,8 @@ class References:
     def _gibbs(self) -> Vector:
         """Whether each invariant event holds after each sweep of the compiled sampler."""
         subject, rng = self.subject, np.random.default_rng(self.subject.seed)
-        model, data, kernel, prior = (
-            subject.model,
-            subject.data,
-            subject.sampler.kernel,
-            subject.priors[0],
-        )
+        model, data = subject.model, subject.data
+        kernel, prior = subject.sampler.kernel, subject.priors[0]
         auxiliary = [name for name in model.learned if name not in self._held]
         draws = [model.start(rng, data, prior)]
         state = kernel.state(draws[0])
@@ -174,7 +178,7 @@ def _nuts(program: Program) -> Any:
 
         first = begin(start, NUM_WARMUP, target_accept_prob=0.9, max_tree_depth=8, rng_key=key)
         _, (draws, diverged) = lax.scan(step, first, length=NUM_WARMUP + NUM_DRAWS)
-        return _chances(program, constants, draws[NUM_WARMUP:]), diverged[NUM_WARMUP:]
+        return _label_probabilities(program, constants, draws[NUM_WARMUP:]), diverged[NUM_WARMUP:]
 
     return quick_jit(run)
 
@@ -194,10 +198,12 @@ def _svi(program: Program) -> Any:
         svi, (first, second) = SVI(story, guide, optimiser, Trace_ELBO()), jax.random.split(key)
         state, _ = lax.scan(lambda s, _: svi.update(s), svi.init(first), length=NUM_SVI_STEPS)
         fitted, noise = svi.get_params(state), jax.random.normal(second, (NUM_DRAWS, len(start)))
-        return _chances(program, constants, fitted["mean"] + jnp.exp(fitted["log_scale"]) * noise)
+        return _label_probabilities(
+            program, constants, fitted["mean"] + jnp.exp(fitted["log_scale"]) * noise
+        )
 
     return quick_jit(run)
 
 
-def _chances(program: Program, constants: Any, draws: Any) -> Any:
+def _label_probabilities(program: Program, constants: Any, draws: Any) -> Any:
     return jax.vmap(lambda flat: program(constants, flat)[1])(draws)

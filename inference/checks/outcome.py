@@ -7,18 +7,24 @@ from typing import NamedTuple
 
 CHECKS = (
     "conditional",
+    "derived",
+    "by_hand",
     "log_joint",
     "predictive",
     "distance",
+    "reference",
     "chain",
+    "replay",
+    "updates",
     "geweke",
+    "results",
     "gpu",
     "nuts",
     "svi",
 )
 PASSED, FAILED, FINDING, NOT_APPLICABLE = "passed", "failed", "finding", "not applicable"
 
-# The chance that one statistical check fails a correct sampler.
+# The probability that one statistical check fails a correct sampler.
 FALSE_ALARM = 1e-5
 # The kernel works in single precision, so a smaller gap than this cannot reach a fit.
 ROUNDING = 1e-6

@@ -1,4 +1,4 @@
-"""Compiling many small programs quickly: each runs once or twice, so compiling is the cost."""
+"""Compiling the checks' many small programs, which takes far longer than running them."""
 
 from __future__ import annotations
 
@@ -7,18 +7,17 @@ from typing import Any
 
 import jax
 
-_EFFORT: dict[str, Any] = {"xla_backend_optimization_level": 0}
-if jax.__version_info__ < (0, 11):  # twice as fast again, but newer XLA has no such choice
-    _EFFORT["xla_cpu_use_fusion_emitters"] = False
+from retinue.inference.kernel import xla
 
-# Both are keyed by a program's whole text, so nothing that differs is ever shared.
+# Models often differ only in their constants, and can then share a compiled program. Both caches
+# are keyed by a program's whole text.
 _programs: dict[str, Callable[..., Any]] = {}
 _executables: dict[str, Callable[..., Any]] = {}
 
 
 def quick_jit(function: Callable[..., Any]) -> Any:
     """`jax.jit`, without the optimisations that take longer than a small program runs."""
-    return jax.jit(function, compiler_options=_EFFORT)
+    return jax.jit(function, compiler_options=xla.known(xla.QUICK_OPTIONS))
 
 
 def hoisted(function: Callable[..., Any], *arguments: Any) -> tuple[Callable[..., Any], Any]:
@@ -35,7 +34,7 @@ def evaluated(function: Callable[..., Any], *arguments: Any) -> Any:
     """Return the leaves of ``function(*arguments)`` in NumPy, sharing compilations likewise."""
     _, constants, lowered = _lowered(function, arguments)
     if (text := lowered.as_text()) not in _executables:
-        _executables[text] = lowered.compile(_EFFORT)
+        _executables[text] = lowered.compile(xla.known(xla.QUICK_OPTIONS))
     return jax.device_get(_executables[text](constants, *jax.tree.leaves(arguments)))
 
 

@@ -1,4 +1,4 @@
-"""A model on a tiny graph, with all that the checks share worked out once."""
+"""A model on one graph, with what several checks need of it worked out once."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpyro.distributions import constraints
 from scipy.special import softmax
 
-from retinue.arrays import Vector
+from retinue.arrays import AnyArray, Matrix, Vector
 from retinue.errors import InputError
 from retinue.inference.checks.collapse import Collapsed, collapse
 from retinue.inference.checks.declared import Declared
@@ -22,12 +22,16 @@ from retinue.models.core.counts import Data
 from retinue.models.f2step import F2Step
 from retinue.models.model import Clock, Model
 
-# Long after warm-up, and the turn of any update that runs once in up to ten sweeps.
+# A time long after warm-up. The sweep is divisible by 1 to 10, so periodic updates are all due.
 LATE = Clock(sweep=2520, warmup=0)
+NUM_SIMULATIONS = 500
 
 
 class Target(NamedTuple):
-    """A prior, the law that a sweep under it should keep, and the edges that it should move."""
+    """What a sweep under ``prior`` should do: resample ``edges``, and preserve ``law``.
+
+    The law has a probability for each of `Labellings.states`.
+    """
 
     prior: Prior
     law: Vector
@@ -35,7 +39,13 @@ class Target(NamedTuple):
 
 
 class Subject:
-    """What is being checked. ``data`` has not been through ``model.weigh``."""
+    """A model that is being checked, on edges that have not yet been through ``model.weigh``.
+
+    Attributes
+    ----------
+    stepwise
+        Whether the model is `F2Step`, which has no posterior and is checked one step at a time.
+    """
 
     def __init__(self, model: Model, data: Data, seed: int) -> None:
         self.model, self.seed, self.data = model, seed, model.weigh(data)
@@ -54,6 +64,13 @@ class Subject:
             if name not in self.declared.latent:
                 raise InputError(f"{model.name} learns {name}, so it must declare it as a site.")
 
+    def on(self, data: Data) -> Subject | None:
+        """Return the same model on another graph, or None if its settings tie it to this one."""
+        try:
+            return Subject(self.model, data, self.seed)
+        except InputError:
+            return None
+
     @cached_property
     def labellings(self) -> Labellings:
         """Every state of the labels."""
@@ -65,8 +82,15 @@ class Subject:
         return Sampler(self.model, self.data, self.prior)
 
     @cached_property
+    def simulations(self) -> dict[str, AnyArray]:
+        """Every site's values in many independent runs of the story, along the first axis."""
+        return self.declared.simulate(self.seed, NUM_SIMULATIONS)
+
+    @cached_property
     def settings(self) -> list[Values]:
-        """Values for what is learned: first uneven ones near 1, and then a chain's first."""
+        """Values of the learned hyperparameters to check at: uneven ones, and a chain's first."""
+        if self.stepwise:
+            return [{"step": 1.0}, {"step": 2.0}]
         start = {name: np.array(getattr(self.prior, name), float) for name in self.model.learned}
         rng, uneven = np.random.default_rng(0), dict(start)
         for name, value in start.items():
@@ -96,18 +120,33 @@ class Subject:
         popular = self.prior.popular[self.data.writer] == 1
         return [self._step(1, ~popular, edges[~popular]), self._step(2, edges >= 0, edges[popular])]
 
+    def uneven_labels(self, rng: np.random.Generator) -> Vector:
+        """Draw labels that give a few large counts and many small ones."""
+        data = self.data
+        labels = self.model.start(rng, data, self.prior)  # which knows who may be on the path
+        home = -rng.zipf(2.0, data.num_readers) % data.num_topics
+        home[0] = data.num_topics - 1  # the reader with the most edges joins the largest topic
+        anywhere = rng.integers(data.num_topics, size=data.num_edges)
+        topics = np.where(rng.random(data.num_edges) < 0.8, home[data.reader], anywhere)
+        return np.where(labels == data.num_topics, labels, topics).astype(data.label_type)
+
+    def long_run(self, turn: Vector) -> tuple[Matrix, Vector]:
+        """Return the table of the model's own conditional, and the law that its sweeps reach."""
+        labellings, prior = self.labellings, self.priors[0]
+        table = np.nan_to_num(labellings.table_of_rule(self.model.conditional(), prior))
+        start = np.zeros(len(labellings.states))
+        start[labellings.index(self.model.start(np.random.default_rng(0), self.data, prior))] = 1
+        return table, labellings.stationary(start, table, turn)
+
     def require_exact(self, consequence: str) -> None:
-        """Skip a check that has meaning only for the sampler of a joint."""
+        """Skip a check that only makes sense if the sampler is meant to be exact."""
         if not self.model.exact:
             raise NotApplicable(f"This rule does not sample the declared model, {consequence}.")
 
     def moving(self, prior: Prior) -> Vector:
         """Return the edges that the conditional asks to have resampled."""
-        conditional, data, edges = (
-            self.model.conditional(),
-            self.data,
-            np.arange(self.data.num_edges),
-        )
+        conditional, data = self.model.conditional(), self.data
+        edges = np.arange(data.num_edges)
         if not isinstance(conditional, Factors) or conditional.moves is None:
             return edges
         moves = conditional.moves(prior.at(reader=data.reader, writer=data.writer, edge=edges))
@@ -124,4 +163,4 @@ class Subject:
         labels[:, present] = states
         law = np.zeros(len(self.labellings.states))
         law[self.labellings.index(labels)] = softmax(collapsed.log_joint)
-        return Target(self.model.settle(self.data, self.prior, {"step": float(step)}), law, edges)
+        return Target(self.priors[step - 1], law, edges)

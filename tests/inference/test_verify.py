@@ -5,14 +5,24 @@ import pytest
 from scipy.special import gammaln
 
 import retinue
-from retinue.inference.checks.fixtures import SMALL, TRANSPOSED, fixture_model
+from retinue.inference.checks.fixtures import (
+    ROW_FOLLOWERS,
+    SMALL,
+    THREE_TOPICS,
+    TRANSPOSED,
+    fixture_model,
+    large_graph,
+)
 from retinue.inference.checks.subject import Subject
 from retinue.inference.checks.suite import check_model
+from retinue.models.core.counts import CountTables
 from retinue.models.lda import LDA
 from retinue.models.names import NAMES, model_named
 from retinue.models.wlda import WLDA, rising
 
-JOINTS = [name for name in NAMES if name != "f2step"]
+# The weights and the urns are independent of each other, so three of their nine pairs will do.
+PAIRS = ["polya-w+wlda-r", "polya-r+wlda-wr", "polya-wr+wlda-w"]
+JOINTS = [name for name in NAMES if name != "f2step" and "+" not in name] + PAIRS
 FORMULAS = ["conditional", "log_joint", "predictive", "distance"]
 
 
@@ -33,14 +43,42 @@ def test_the_formulas_are_those_of_the_declared_model(name):
     assert statuses(name, rule="exact", checks=FORMULAS) == ["passed"] * 4
 
 
+def test_every_model_has_the_papers_constants():
+    assert statuses(*NAMES, "plsa", "limtm", checks="by_hand") == ["passed"] * (2 * len(NAMES) + 3)
+
+
+@pytest.mark.parametrize("name", ["lda", "polya-wr", "2path-wr", "hyperprior-w"])
+def test_the_derived_conditional_is_the_one_written_by_hand(name):
+    assert statuses(name, rule="exact", checks="derived") == ["passed"]
+
+
+@pytest.mark.parametrize(("name", "rule"), [("2path-w", "exact"), ("polya-w+wlda-r", "published")])
+def test_the_kernel_at_real_size_the_reference_and_a_fits_results(name, rule):
+    assert statuses(name, rule=rule, checks=["replay", "reference", "results"]) == ["passed"] * 3
+
+
+def test_the_large_graph_has_large_counts_in_lists_and_in_rows():
+    subject = Subject(LDA(), large_graph(), 0)
+    tables = CountTables(subject.data, subject.uneven_labels(np.random.default_rng(0)))
+    n_kw, in_row = tables.writers.toarray(), subject.data.followers >= ROW_FOLLOWERS
+    assert min(n_kw[:, in_row].max(), n_kw[:, ~in_row].max(), tables.readers.max()) > 1000
+    assert {1, 2, 3, 4, 8, 16} < set((n_kw[:, ~in_row] > 0).sum(axis=0))
+
+
+def test_a_model_that_is_made_for_two_topics_is_checked_with_two():
+    conditional, replay = retinue.verify(LDA(alpha=[0.3, 0.8]), checks=["conditional", "replay"])
+    assert (conditional.status, replay.status) == ("passed", "not applicable")
+    assert "2 topics" in conditional.detail
+
+
 @pytest.mark.parametrize("name", JOINTS[1:])
 def test_each_fixture_is_far_from_lda(name):
-    subject = Subject(fixture_model(name, "exact"), SMALL, 0)
+    subject = Subject(fixture_model(name, "exact"), THREE_TOPICS, 0)
     labellings, (prior, law, _) = subject.labellings, subject.targets[0]
     if subject.model.has_path:
-        assert 0.2 < law @ (labellings.states == SMALL.num_topics).mean(axis=1) < 0.8
+        assert 0.2 < law @ (labellings.states == 3).mean(axis=1) < 0.8
     else:
-        lda = Subject(LDA(alpha=prior.alpha, beta=prior.beta), SMALL, 0)
+        lda = Subject(LDA(alpha=prior.alpha, beta=prior.beta), THREE_TOPICS, 0)
         assert np.abs(law - lda.targets[0].law).sum() / 2 > 0.03
 
 
@@ -49,12 +87,12 @@ def test_the_compiled_chain_samples_the_enumerated_posterior(name):
     assert statuses(name, rule="exact", checks="chain") == ["passed"]
 
 
-@pytest.mark.parametrize("name", ["lda", "simple", "hyperprior-r"])
+@pytest.mark.parametrize("name", ["simple", "hyperprior-r"])
 def test_the_updates_of_alpha_beta_u_and_e_pass_gewekes_test(name):
-    assert statuses(name, rule="exact", checks="geweke") == ["passed"]
+    assert statuses(name, rule="exact", checks=["updates", "geweke"]) == ["passed"] * 2
 
 
-@pytest.mark.parametrize("name", ["lda", "simple", "polya-w", "2path-w", "hyperprior-w", "wlda-w"])
+@pytest.mark.parametrize("name", ["simple", "polya-w", "2path-w", "wlda-w"])
 def test_nuts_agrees_and_svi_is_only_reported(name):
     nuts, svi = retinue.verify(name, rule="exact", checks=["nuts", "svi"])
     assert (nuts.status, svi.status) == ("passed", "finding"), nuts

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import retinue
+from retinue.inference.kernel import lists
 from retinue.models.core.counts import Counts
 from retinue.models.core.dirichlet import CountHistogram, learn_prior
+from retinue.models.core.predictive import Table
 from retinue.models.hyperprior import Hyperprior
 from retinue.models.lda import LDA
 from retinue.models.model import Model, Update
@@ -91,9 +93,9 @@ class ForgetfulKernel:
 
     def sweep(self, key, labels, prior):
         for edge, uniform in enumerate(np.random.default_rng(key).random(len(labels))):
-            counts = (np.bincount(labels[group[edge]], minlength=2) for group in self.groups)
+            counts = (np.bincount(labels[group[edge]], minlength=3) for group in self.groups)
             weights = LDA().factors()(Counts(*counts), prior)
-            labels[edge] = uniform * weights.sum() > weights[0]
+            labels[edge] = np.searchsorted(weights.cumsum(), uniform * weights.sum())
         return labels, 0.0
 
     labels = state
@@ -106,7 +108,7 @@ def test_a_kernel_that_keeps_the_own_count_fails_though_its_conditional_is_right
 
 
 def alpha_from_its_prior(self, rng, tables, prior, clock):
-    return Update({"alpha": rng.gamma(1, size=2)}, 0.0)
+    return Update({"alpha": rng.gamma(1, size=3)}, 0.0)
 
 
 def beta_of_one_writer(self, rng, tables, prior, clock):
@@ -146,8 +148,56 @@ UPDATES = {
 
 @pytest.mark.parametrize("mistake", UPDATES)
 def test_a_wrong_update_fails_gewekes_test(mistake, monkeypatch):
-    monkeypatch.setattr("retinue.inference.checks.geweke.NUM_REPLICATES", 150)  # half is plenty
+    monkeypatch.setattr("retinue.inference.checks.subject.NUM_SIMULATIONS", 150)  # plenty for these
     assert "standard errors" in failure(UPDATES[mistake], "geweke")
+
+
+def test_an_update_that_counts_one_edge_too_many_for_each_reader_fails(monkeypatch):
+    def learn_from_more(rng, prior, histogram, sizes):
+        return learn_prior(rng, prior, histogram, sizes + 1)
+
+    monkeypatch.setattr("retinue.models.lda.learn_prior", learn_from_more)
+    assert "alpha falls" in failure(LDA(beta=0.3), "updates")
+
+
+def test_a_wrong_constant_that_the_declaration_shares_fails_by_hand(monkeypatch):
+    monkeypatch.setattr(Polya, "defaults", lambda self: {"lambda1": 0.101})
+    assert retinue.verify(Polya(), checks="conditional")
+    assert "expected" in failure(Polya(), "by_hand")
+
+
+def test_a_conditional_that_is_right_with_two_topics_only_fails():
+    def next_topic_only(counts, prior):
+        n_rk, n_kw, n_k = counts
+        all_others = n_k[np.roll(np.arange(len(n_k)), -1)]
+        return LDA().factors()(Counts(n_rk, n_kw, n_k.sum() - all_others), prior)
+
+    model = changed(LDA, conditional=lambda self: next_topic_only)
+    assert retinue.verify(model(alpha=[0.3, 0.8]), checks="conditional")
+    assert re.search(EDGE_AND_STATE, failure(model(), "conditional"))
+    assert "derived" in failure(model(), "derived")
+
+
+def test_a_kernel_that_misreads_large_counts_fails_the_replay(monkeypatch):
+    right = lists.entries
+
+    def narrow(*arguments):
+        return [(label, count % 1024) for label, count in right(*arguments)]
+
+    monkeypatch.setattr(lists, "entries", narrow)
+    # A conditional of its own keeps the wrong kernel from being reused by other tests.
+    model = with_parts(LDA, reader=lambda n, prior: n + prior.alpha)()
+    assert "were expected" in failure(model, "replay")
+
+
+def test_memberships_that_are_not_the_draws_fail(monkeypatch):
+    right = Table.entries
+
+    def of_first_row(self, rows, columns):
+        return right(self._replace(left=self.left[:1].repeat(len(self.left), 0)), rows, columns)
+
+    monkeypatch.setattr(Table, "entries", of_first_row)
+    assert "memberships" in failure(LDA(), "results")
 
 
 def test_an_update_that_never_runs_fails_though_it_keeps_the_posterior():
@@ -160,7 +210,7 @@ def test_a_log_joint_without_the_hyperprior_fails():
 
 def test_a_wrong_gain_fails():
     model = changed(LDA, learn=alpha_from_its_prior)(beta=0.3)
-    assert "gain" in failure(model, "log_joint")
+    assert "log_joint_change" in failure(model, "log_joint")
 
 
 def test_a_predictive_that_counts_popularity_twice_fails():

@@ -12,14 +12,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from retinue.errors import InputError, require_choice, require_count
-from retinue.inference.checks.document_models import check_documents
+from retinue.inference.checks.document_models import check_documents, check_em
 from retinue.inference.checks.fixtures import fixture_model
 from retinue.inference.checks.outcome import CHECKS, FAILED, FINDING, NOT_APPLICABLE, PASSED, Check
 from retinue.inference.checks.plain import Plain
 from retinue.inference.checks.suite import check_model
+from retinue.inference.devices import prepare_jax
 from retinue.messages import progress_bar
 from retinue.models.model import Model
 from retinue.models.names import DOCUMENT_MODELS, NAMES
+from retinue.models.plsa import PLSA
+from retinue.verification.fitted import check_results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,14 +88,17 @@ class Verification:
 
 
 def verify(
-    *models: str | Model | type[Model] | Callable[..., Any] | Sequence[str | Model],
+    *models: str | Model | PLSA | type[Model] | Callable[..., Any] | Sequence[str | Model],
     conditional: Callable[..., Any] | None = None,
     rule: str | None = None,
     checks: str | Sequence[str] | None = None,
     seed: int = 0,
     progress: bool | None = None,
 ) -> Verification:
-    """Check samplers against their declared NumPyro models, on graphs small enough to enumerate.
+    """Check that samplers do what their declared NumPyro models say.
+
+    Formulas are compared with the enumerated posterior of a tiny graph, the compiled kernel with a
+    plain replay on a large one, and a fit's results with its draws.
 
     Parameters
     ----------
@@ -109,12 +115,25 @@ def verify(
     rule
         ``"exact"`` or ``"published"``, for models given by name. By default, both.
     checks
-        Some of conditional, log_joint, predictive, distance, chain, geweke, gpu, nuts and svi.
+        Some of conditional, derived, by_hand, log_joint, predictive, distance, reference, chain,
+        replay, updates, geweke, results, gpu, nuts and svi. By default, all.
     seed
         For the statistical checks.
     progress
         Whether to show a progress bar. By default, in a terminal or a notebook.
+
+    Returns
+    -------
+    Verification
+        A row for each model, rule and check. It is true if no check failed.
+
+    Examples
+    --------
+    >>> result = retinue.verify("lda", rule="exact", checks=["conditional", "by_hand"])
+    >>> print(result.summary)
+    2 passed, 0 failed, 0 reported without being judged, 0 not applicable.
     """
+    prepare_jax()
     names = CHECKS if checks is None else tuple(dict.fromkeys(np.ravel(checks).tolist()))
     for name in names or [""]:
         require_choice("A check", name, *CHECKS)
@@ -151,24 +170,27 @@ def _paired(given: list[Any], conditional: Any) -> Model:
 
 
 def _jobs(model: Any, rule: str | None) -> list[Job]:
+    check = partial(check_model, check_results=check_results)
     if isinstance(model, str):
         if model in DOCUMENT_MODELS:
             return [(model, partial(check_documents, model))]
         models = [fixture_model(model, each) for each in _RULES if rule in (None, each)]
-        return [(model, partial(check_model, each)) for each in models]
-    if isinstance(model, type) and issubclass(model, Model):
+        return [(model, partial(check, each)) for each in models]
+    if isinstance(model, type) and issubclass(model, Model | PLSA):
         try:
             model = model()
         except TypeError as error:
             raise InputError(f"Make the model yourself, with its settings: {error}.") from error
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | PLSA):
         raise InputError(
             f"Cannot check {model!r}. Give a model's name, a Model, or a NumPyro function together "
             "with its conditional."
         )
     if rule not in (None, model.settings.get("rule", "exact")):
-        raise InputError(f"Give the rule to {model.name} when you make it.")
-    return [(model.name, partial(check_model, model))]
+        raise InputError(f"Give `rule` to {model.name} when you make it.")
+    return [
+        (model.name, partial(check_em, model) if isinstance(model, PLSA) else partial(check, model))
+    ]
 
 
 def _line(check: Check) -> str:
