@@ -11,7 +11,7 @@ import numpy as np
 from retinue.arrays import Vector
 from retinue.inference.devices import on_cpu
 from retinue.inference.kernel import lists
-from retinue.inference.kernel.block_moves import Side, move_blocks
+from retinue.inference.kernel.block_moves import Pass, Side, move_blocks
 from retinue.inference.kernel.compiling import compiled
 from retinue.inference.kernel.edge_range import Shape
 from retinue.inference.kernel.native import padded, u32
@@ -42,14 +42,14 @@ class BlockKernel:
         def by_slot(values: Vector, owners: lists.ListIndex) -> Any:
             return padded(values, u32, place=place)[owners.edges]
 
-        self._kernel, self._passes = kernel, []
+        self._kernel, self.passes = kernel, list[tuple[Pass, Side]]()
         for by_writer, (owners, _, _), (partners, address, store_size), partner in (
             (False, readers, writers, data.writer),
             (True, writers, readers, data.reader),
         ):
             reader = by_slot(data.reader, owners) if prior.reader else None
             side = on_cpu(Side(owners, partners, by_slot(address[partner], owners), reader))
-            self._passes.append((compiled_pass(factors, by_writer, shape, store_size), side))
+            self.passes.append((Pass(factors, by_writer, shape, store_size), side))
 
     def move(
         self,
@@ -64,15 +64,15 @@ class BlockKernel:
         """
         labels, n_kw_store, n_k = state
         given, log_joint_change = self._kernel.laid_out(prior), 0.0
-        for move, side in self._passes:
+        for plan, side in self.passes:
             pause()
             uniforms = rng.random(len(side.address), np.float32)
-            labels, n_k, joint_ratio = move(labels, n_k, uniforms, side, given)
+            labels, n_k, joint_ratio = compiled_pass(plan)(labels, n_k, uniforms, side, given)
             log_joint_change += joint_ratio.log()
         return self._kernel.rebuilt(State(labels, n_kw_store, n_k)), log_joint_change
 
 
 @cache
-def compiled_pass(factors: Factors, by_writer: bool, shape: Shape, store_size: int) -> Any:
+def compiled_pass(plan: Pass) -> Any:
     """Return `move_blocks` for one side, compiled."""
-    return compiled(partial(move_blocks, factors, by_writer, shape, store_size), donate=[0, 1])
+    return compiled(partial(move_blocks, plan), donate=[0, 1])

@@ -43,6 +43,15 @@ from retinue.models.core.counts import Counts
 _MOST_ODDS = 2.0**100  # against a block's present topic; beyond this, single precision overflows
 
 
+class Pass(NamedTuple):
+    """What a pass is compiled for. ``store_size`` is the length of all the partners' lists."""
+
+    factors: Factors
+    by_writer: bool
+    shape: Shape
+    store_size: int
+
+
 class Side(NamedTuple):
     """The graph as the readers see it, or the writers. A *slot* is an index into their edges.
 
@@ -214,21 +223,16 @@ class Mover:
 
 
 def move_blocks(
-    factors: Factors,
-    by_writer: bool,
-    shape: Shape,
-    store_size: int,
-    labels: Array,
-    n_k: Array,
-    uniforms: Array,
-    side: Side,
-    prior: Prior,
+    plan: Pass, labels: Array, n_k: Array, uniforms: Array, side: Side, prior: Prior
 ) -> tuple[Array, Array, Product]:
     """Offer a move to each block of one side. Return the labels, n_k, and the joint's growth.
+
+    ``uniforms`` has a random number for each slot, and a block uses those of its last two.
 
     An owner's blocks are taken in the order of their first edges, which no move changes. The order
     of their labels would depend on the state, and the pass would not keep the posterior.
     """
+    factors, by_writer, shape, store_size = plan
     mover = Mover(factors, by_writer, shape, side, prior)
 
     def visit(owner: Array, state: tuple[Tally, _Blocks]) -> tuple[Tally, _Blocks]:

@@ -18,9 +18,9 @@ def part(kind: type[T], settings: Mapping[str, Any]) -> T:
 
 
 def shown(settings: Mapping[str, Any], *left_out: str) -> list[str]:
-    """Spell the settings that have a value, as in ``alpha 0.1``. An array is just ``given``."""
+    """Spell the settings that are set, as in ``alpha 0.1`` or ``plain``. An array is ``given``."""
     return [
-        f"{name} {'given' if np.ndim(value) else value}"
+        name if value is True else f"{name} {'given' if np.ndim(value) else value}"
         for name, value in settings.items()
-        if name not in left_out and value is not None
+        if name not in left_out and value is not None and value is not False
     ]
