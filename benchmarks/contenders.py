@@ -29,6 +29,7 @@ def fit_retinue(edges, folder, topics, sweeps, threads):
     import retinue
 
     run = {"num_topics": topics, "num_sweeps": sweeps, "num_chains": 1, "num_draws": 1}
+    run |= {"plain": True}  # the sampler that the others run
     run |= {"shards": threads} if threads > 1 else {}
     fit = retinue.fit(edges, "lda", alpha=ALPHA, beta=BETA, seed=SEED, cores=threads, **run)
     fit.save(folder / "retinue.fit")

@@ -39,7 +39,7 @@ def main():
     for case in parser.parse_args().cases:
         source, _, topics = case.rpartition(":")
         run = {"num_topics": int(topics), "num_chains": 1, "num_sweeps": 30, "num_draws": 1}
-        fit = retinue.fit(graph_named(source), "lda", alpha=ALPHA, beta=BETA, **run)
+        fit = retinue.fit(graph_named(source), "lda", alpha=ALPHA, beta=BETA, plain=True, **run)
         data, prior, factors = fit.run.problem.data, fit.run.problem.prior, fit.model.conditional()
         kernel = Kernel(factors, data, prior, False)
         arguments = kernel.arguments(np.ones(2, np.uint32), prior)[0]

@@ -27,7 +27,7 @@ def main():
     show("Learned priors", retinue.compare(graph, [LDA(), Polya()], num_trials=0))
 
     train, test = graph.split(0.2)
-    run = {"num_topics": 100, "num_sweeps": 100, "num_chains": 1, **priors}
+    run = {"num_topics": 100, "num_sweeps": 100, "num_chains": 1, "plain": True, **priors}
     paths = retinue.fit(train, "2path-w", **two_path, **run).paths(test)
     show("Table 3", paths)
     celebrities = paths.writers()["writer"][:10]

@@ -56,7 +56,7 @@ def work(edges, output, run, cluster):
 
     Sampler.observe = observe  # called after each sweep
     cluster = retinue.Cluster(*cluster) if cluster else None
-    fit = retinue.fit(graph, **run, num_chains=1, progress=False, cluster=cluster)
+    fit = retinue.fit(graph, **run, num_chains=1, plain=True, progress=False, cluster=cluster)
     seconds = time.perf_counter() - began
     sweep, cpu, sent, _ = np.diff(marks, axis=0).mean(axis=0)  # the first sweep also compiles
     sent = sent / cluster.num_processes if cluster else 0
@@ -102,7 +102,7 @@ def compare_chains(train, test, run, shards):
     """Print single chains' perplexities, which vary with the seed by more than with the shards."""
     pairs = HeldOut.of(train, test)[:2]
     for number in (1, shards):
-        whole = retinue.fit(train, **run, shards=number).run
+        whole = retinue.fit(train, **run, plain=True, shards=number).run
         singles = (retinue.Fit(Sampled(replace(whole, chains=(chain,)))) for chain in whole.chains)
         scores = np.array([perplexity(probabilities(fit.posterior, *pairs)) for fit in singles])
         error = scores.std(ddof=1) / np.sqrt(len(scores))

@@ -53,6 +53,7 @@ def jobs(edges):
     print(f"{graph}; the default is {usual}; {available_cores()} cores")
     fit = "-m", "retinue", "fit", edges
     one = f"-o one.fit --model lda --alpha {ALPHA} --beta {BETA} --topics 100 --chains 1 --draws 1"
+    one += " --plain --sweeps 100"
     script = HERE / "contenders.py"
     chains = HERE, edges, usual["num_topics"], usual["num_chains"], available_cores()
     return {
@@ -62,6 +63,7 @@ def jobs(edges):
         "one chain: tomotopy": (script, "tomotopy", edges, ".", 100, 100, 1),
         "default job: retinue fit, first run": (*fit, "-o", "all.fit"),
         "default job: retinue fit": (*fit, "-o", "all.fit"),
+        "default job: retinue fit --plain": (*fit, "-o", "all.fit", "--plain", "--sweeps", 100),
         "default job: tomotopy": ("-c", TOMOTOPY_CHAINS, *chains),
         "retinue topics": ("-m", "retinue", "topics", "all.fit"),
         "retinue recommend": ("-m", "retinue", "recommend", "all.fit", graph.readers[0]),

@@ -82,7 +82,7 @@ def labels_in(folder, graph):
 def sweeps_to_reach(target, problem, held_out, most):
     """Return after how many sweeps, in tens, the timed chain first scores ``target`` or less."""
     run = {"num_topics": problem.num_topics, "num_chains": 1, "num_draws": 1, "seed": SEED}
-    fit = None
+    run, fit = run | {"plain": True}, None
     for sweeps in range(10, most + 1, 10):
         fit = retinue.fit(problem.graph, problem.model, **run, num_sweeps=sweeps, resume=fit)
         if score(problem, held_out, fit.labels) <= target:

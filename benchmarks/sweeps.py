@@ -14,7 +14,7 @@ from retinue.models.names import NAMES
 
 
 def nanoseconds(graph, name, rule, topics, sweeps):
-    run = {"rule": rule, "num_topics": topics, "num_chains": 1, "progress": False}
+    run = {"rule": rule, "num_topics": topics, "num_chains": 1, "plain": True, "progress": False}
     retinue.fit(graph, name, num_sweeps=1, **run)
     began = time.process_time()
     fit = retinue.fit(graph, name, num_sweeps=sweeps, **run)

@@ -2,7 +2,7 @@
 
 Each graph is split, and fitted for 25, 50, ... 400 sweeps. A verdict is set beside the fall in
 held-out perplexity that doubling its sweeps really brought, and "recurs" beside whether other
-chains list the same writers. It takes about three minutes with one file.
+chains list the same writers. It takes about three minutes with one file. Sweeps are plain.
 
     python benchmarks/verdict.py [EDGES ...]
 """
@@ -40,7 +40,9 @@ def trial(graph, num_topics, seed):
     held_out, fit, rows = HeldOut.of(train, test), None, []
     for sweeps in SWEEPS:
         settings = {"num_topics": num_topics, "num_chains": 4, "num_draws": 5, "seed": seed}
-        fit = retinue.fit(train, num_sweeps=sweeps, resume=fit, cores=1, progress=False, **settings)
+        fit = retinue.fit(
+            train, num_sweeps=sweeps, resume=fit, plain=True, cores=1, progress=False, **settings
+        )
         score = perplexity(probabilities(fit.posterior, held_out.reader, held_out.writer))
         if rows:
             rows[-1]["gain %"] = 100 * (1 - score / rows[-1]["perplexity"])
