@@ -15,6 +15,7 @@ CHECKS = (
     "reference",
     "chain",
     "replay",
+    "blocks",
     "updates",
     "geweke",
     "results",

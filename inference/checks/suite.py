@@ -21,6 +21,7 @@ from retinue.inference.checks.fixtures import (
 )
 from retinue.inference.checks.geweke import check_geweke, check_updates
 from retinue.inference.checks.gpu_chain import check_uncollapsed
+from retinue.inference.checks.moved_blocks import check_blocks
 from retinue.inference.checks.nuts_and_svi import References
 from retinue.inference.checks.outcome import CHECKS, Check, NotApplicable, Outcome, not_applicable
 from retinue.inference.checks.plain import Plain
@@ -88,6 +89,7 @@ def _runs(
         "reference": lambda: check_reference(subject),
         "chain": lambda: check_chain(subject),
         "replay": lambda: check_replay(model, seed),
+        "blocks": lambda: check_blocks(subject),
         "updates": lambda: check_updates(on(MEDIUM), on(MANY_READERS)),
         "geweke": lambda: check_geweke(on(MEDIUM)),
         "results": lambda: check_results(on(MANY_READERS)),
