@@ -32,6 +32,7 @@ nav:
       - results/index.md
       - results/speed.md
       - results/quality.md
+      - results/mixing.md
       - results/clustering.md
       - results/replication.md
       - results/distances.md

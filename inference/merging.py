@@ -4,12 +4,12 @@ This happens in warm-up, so it need not keep any law. For topics a and b with n_
 
     H     = n_a ln((n_a + n_b) / n_a) + n_b ln((n_a + n_b) / n_b)
     S_w   = sum_w sqrt(n_aw n_bw / (n_a n_b)),   and S_r likewise over the readers
-    loss  = H max(1 - S_w - S_r, (1 - S_w) / 4)
+    loss  = H^2 max(1 - S_w - S_r, (1 - S_w) / 4)
 
 H is the information in knowing which of the two topics each edge has. Each S runs from 0, if the
-topics have nobody in common, to 1, if they are alike. H (1 - S_w - S_r) is close to what the log
-joint loses by the merge, when the priors are small. Where readers have many topics each, that alone
-would reward lumping large topics, so the readers may excuse only part of the writers' loss.
+topics have nobody in common, to 1, if they are alike. When the priors are small, H (1 - S_w - S_r)
+is close to what the log joint loses by the merge. But the log joint rewards lumping large topics,
+which predicts worse. So H is squared, and the readers may excuse only part of the writers' loss.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ def merging_losses(writers: sparse.csr_array, readers: sparse.csr_array) -> Matr
         return (roots @ roots.T).toarray()
 
     unlike = 1 - similarity(writers)
-    return (part + part.T) * np.maximum(unlike - similarity(readers), _LEAST_LOSS * unlike)
+    return (part + part.T) ** 2 * np.maximum(unlike - similarity(readers), _LEAST_LOSS * unlike)
 
 
 def _paired(losses: Matrix, number: int) -> Vector:

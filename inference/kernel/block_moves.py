@@ -40,6 +40,7 @@ from retinue.inference.kernel.native import (
 from retinue.models.core.conditional import Factors, Part, Prior
 from retinue.models.core.counts import Counts
 
+_MOST_EDGES = 32  # larger blocks would take much of the time, and hardly ever move
 _MOST_ODDS = 2.0**100  # against a block's present topic; beyond this, single precision overflows
 
 
@@ -248,7 +249,7 @@ def move_blocks(
                 return mover.move(Block(label, size.astype(u32), last, blocks.earlier), two, tally)
 
             # A sweep moves single edges, and those on the popularity path.
-            is_block = (size > 1) & (label < shape.num_topics)
+            is_block = (size > 1) & (size <= _MOST_EDGES) & (label < shape.num_topics)
             return lax.cond(is_block, native(move), lambda tally: tally, tally)
 
         return for_each(0, number, offer, tally._replace(own=own)), blocks

@@ -125,10 +125,13 @@ def memory_needs(run: Run, cores: int, processes: int = 1) -> dict[str, float]:
     draw = edges * data.label_type.itemsize + 8 * data.num_topics * len(run.problem.model.learned)
     if run.shards > 1 and processes > 1:  # each has a part of the edges, and draws go to disk
         edges, draw = edges // processes, 0
+    shared, each = 16 + 4 * len(prior.writer), 36.0
+    if not run.plain:  # the kernel with extra topics, and both sides' lists for block moves
+        shared, each = 2 * shared + 16, each + 24
     held = sum(len(chain.draws) for chain in run.chains if chain)
     return {
-        "the number of edges, as with `min_follows`": 3e8 + edges * (16 + 4 * len(prior.writer)),
-        "`cores`": cores * edges * 36.0,
+        "the number of edges, as with `min_follows`": 3e8 + edges * shared,
+        "`cores`": cores * edges * each,
         "`num_chains` or `num_draws`": (num_chains * len(schedule.kept) + cores - held) * draw,
         "`num_sweeps`, `num_chains` or `num_topics`": num_chains
         * schedule.num_sweeps

@@ -59,7 +59,7 @@ def choose_settings(
     given = {name: value for name, value in given.items() if name != "num_topics"}
     if job.resume is not None:
         return given, None
-    given.setdefault("plain", True)  # for recommending, many quick chains beat a few that agree
+    given.setdefault("plain", True)  # `Costs` counts plain sweeps
     budget = float(usual_budget(graph) if budget is None else budget)
     plan = {name: given.pop(name) for name in _PLAN if name in given}
     plan = {name: require_count(name, n, int(name != "num_warmup")) for name, n in plan.items()}
