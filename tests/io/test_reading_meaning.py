@@ -125,6 +125,7 @@ def test_unused_numbers_are_named_and_ids_or_times_are_not_values():
         ("u\tlikes\tv\nu\tsees\tw\nv\tlikes\tw\n", {}, "cannot tell which columns"),
         ("did,rkey,subject\na,k1,b\na,k2,c\nb,k3,c\n", {}, "cannot tell which columns"),
         ("".join(f"{n // 20},{n % 3 + 1},{n}\n" for n in range(60)), {}, "column 3 could hold ids"),
+        ("".join(f"{n // 20},k{n},{n % 17}\n" for n in range(60)), {}, "column 3 could hold ids"),
         (zipped({"ratings.csv": CSV, "movies.csv": CSV}), {}, "movies.csv, ratings.csv"),
         (zipped({"part-0": CSV, "part-1": b"item,user\nx,w\n"}), {}, "different headers"),
         ('{"user": 1, "item": 2}\n{"user": 1,\n', {}, "JSON is damaged"),

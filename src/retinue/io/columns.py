@@ -168,10 +168,15 @@ def _first_two(table: Table, options: Options) -> list[int]:
         for at, reason in ((first, fault), (second, _not_ids(table, second))):
             if reason:
                 raise _ask(table, f"column {at + 1} {reason}", [a for a in usable if a != at][:2])
-    repeating = len(set(zip(left, right, strict=True))) < 0.8 * len(left)
+    # Whole numbers with no name are weights, up to some variety. More suggests that they are the
+    # ids, and that one of the first two is a rating (few values) or the row's own key.
+    distinct, variety = sorted([len(set(left)), len(set(right))]), len(left)
+    if len(set(zip(left, right, strict=True))) < 0.8 * len(left):
+        variety = distinct[0]
+    elif distinct[0] <= 10 or distinct[1] == len(left):
+        variety = 10
     for at in later:
-        # Whole numbers with no name are weights, unless one of the first two looks more like that.
-        varied = repeating and len(set(table.sample(at))) > min(len(set(left)), len(set(right)))
+        varied = len(set(table.sample(at))) > variety
         weights = _hints_at_values(names[at]) or not (any(names) or varied)
         if lean(names[at]) < 0 or not (
             _not_ids(table, at) or (weights and _all(table, at, NUMBER))
