@@ -26,10 +26,10 @@ class ByName(NamedTuple):
 
     def __call__(self, counts: Counts, prior: Prior) -> Any:
         offered = {"n_rk": counts.reader, "n_kw": counts.writer, "n_k": counts.topic}
-        offered |= {**prior.shared, **prior.reader, **prior.writer}
-        offered |= {"num_topics": len(counts.topic)}
+        offered |= {**prior.reader, **prior.writer}
+        offered |= {name: len(prior.shared[name]) for name in _SIZES}
         offered |= {name: offered[name].astype(int) for name in ("reader", "writer")}
-        return jnp.asarray(_call(self.function, offered))
+        return jnp.asarray(self.function(**asked_for(self.function, offered)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,14 +45,14 @@ class Plain(Model):
 
     def prior(self, data: Data) -> Prior:
         return Prior(
-            shared={name: float(getattr(data, name)) for name in _SIZES},
+            # Each size is the length of an empty array, so it is still a plain int once traced.
+            shared={name: np.empty((getattr(data, name), 0)) for name in _SIZES},
             reader={"reader": np.arange(data.num_readers), "follows": data.follows},
             writer={"writer": np.arange(data.num_writers), "followers": data.followers},
         )
 
     def declare(self, data: Data, prior: Prior) -> None:
-        arrays = {name: jnp.asarray(getattr(data, name)) for name in _ARRAYS}
-        _call(self.story, arrays | {name: getattr(data, name) for name in _SIZES})
+        self.story(**asked_for(self.story, graph_arguments(data)))
 
     def conditional(self) -> Conditional:
         return ByName(self.weights)
@@ -61,12 +61,21 @@ class Plain(Model):
         return np.nan
 
 
-def _call(function: Callable[..., Any], offered: dict[str, Any]) -> Any:
+def graph_arguments(data: Data) -> dict[str, Any]:
+    """Return what a NumPyro function may ask of a graph, by name."""
+    arrays = {name: jnp.asarray(getattr(data, name)) for name in _ARRAYS}
+    return arrays | {name: int(getattr(data, name)) for name in _SIZES}
+
+
+def asked_for(function: Callable[..., Any], offered: dict[str, Any]) -> dict[str, Any]:
+    """Return those of the offered values that a function names as its parameters."""
     parameters = inspect.signature(function).parameters
     for name, parameter in parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            return offered
         if name not in offered and parameter.default is parameter.empty:
             raise InputError(
                 f"{getattr(function, '__name__', 'The function')} asks for {name}. Give it a "
-                f"default value, or use one of {', '.join(offered)}."
+                f"default value, pass it in `data`, or use one of {', '.join(offered)}."
             )
-    return function(**{name: offered[name] for name in parameters if name in offered})
+    return {name: offered[name] for name in parameters if name in offered}

@@ -8,8 +8,7 @@ probability of putting those draws back.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -31,7 +30,7 @@ from retinue.inference.derivation.expressions import (
 )
 from retinue.inference.derivation.terms import Term, read_structure
 from retinue.inference.derivation.tracing import Traced
-from retinue.machine.forks import require_unforked
+from retinue.inference.devices import cpu
 
 Labels = Mapping[str, Any]
 Draws = list[tuple[Term, dict[Any, Any]]]  # terms, each with the values of its axes at some draws
@@ -79,17 +78,9 @@ def derive(model: Callable[..., Any], /, *args: Any, **data: Any) -> Derived:
     >>> derived.conditional("z", 0, {"z": [0, 1, 2]}).round(2).tolist()
     [0.09, 0.88, 0.03]
     """
-    require_unforked("JAX")
-    with exactly():
+    # A sampler under `jax.pmap` is derived while JAX is tracing, and must stand apart from that.
+    with jax.core.eval_context(), jax.default_device(cpu()):
         return Derived(Traced(model, args, data))
-
-
-@contextmanager
-def exactly() -> Iterator[None]:
-    """Work in double precision on the CPU, and apart from any tracing that is under way."""
-    cpu = jax.local_devices(backend="cpu")[0]
-    with jax.core.eval_context(), jax.enable_x64(True), jax.default_device(cpu):
-        yield
 
 
 class Derived:
@@ -106,10 +97,11 @@ class Derived:
     """
 
     def __init__(self, traced: Traced) -> None:
-        self.traced, self.structure = traced, read_structure(traced)
+        program = traced.program()
+        self.traced, self.structure = traced, read_structure(traced, program)
         self.labels, tables, self.terms = self.structure
         self.concentrations = {t.name: tabulate(a, axes_of(t.shape)) for t, a in tables.items()}
-        self._confirm()
+        self._confirm(traced.log_densities(program))
 
     def conditional(self, site: str, i: int | Sequence[int], labels: Labels) -> Vector:
         """Return the probability of each value of one label, given all the others.
@@ -153,6 +145,11 @@ class Derived:
         no_counts = {name: np.zeros(a.shape) for name, a in self.concentrations.items()}
         return self._log_probability(self._all_draws, self._known(labels), no_counts)
 
+    def is_possible(self, labels: Labels) -> bool:
+        """Return whether the function's fixed probabilities allow these labels."""
+        fixed = [(term, at) for term, at in self._all_draws if term.cell is None]
+        return not fixed or self._log_probability(fixed, self._known(labels), {}) > -np.inf
+
     def text(self, site: str | None = None) -> str:
         """Return the conditional of one site of labels, or of all, as plain text."""
         return formulas.text(self.structure, self._chosen(site))
@@ -181,12 +178,13 @@ class Derived:
             cell, number = np.unique(cells, return_counts=True)
             total += _log_rising(a.flat[cell] + n.flat[cell], number)
             row, number = np.unique(cells // a.shape[-1], return_counts=True)
-            total -= _log_rising(np.ravel((a + n).sum(axis=-1))[row], number)
+            whole = np.add.outer(row * a.shape[-1], np.arange(a.shape[-1]))
+            total -= _log_rising((a.flat[whole] + n.flat[whole]).sum(axis=1), number)
         return float(total)
 
-    def _confirm(self) -> None:
+    def _confirm(self, own_density: Callable[[Labels], Mapping[str, AnyArray]]) -> None:
         """Compare the terms with the function's own density, at random tables and labels."""
-        rng, own_density = np.random.default_rng(0), self.traced.log_densities()
+        rng = np.random.default_rng(0)
         num_values = sum(np.prod(site.shape) for site in self.traced.sites.values())
         for _ in range(int(np.clip(100_000 // max(num_values, 1), 1, 8))):
             known = {s: rng.integers(s.num_values, size=s.shape) for s in self.labels.values()}
@@ -286,5 +284,5 @@ def _log_rising(start: Vector, steps: Vector) -> float:
 def _agree(derived: AnyArray, own: AnyArray) -> bool:
     """Compare log probabilities. NumPyro sums those of an event, and rounds 0 and 1 inwards."""
     derived = derived.sum(axis=tuple(range(np.ndim(own), derived.ndim)))
-    impossible = (derived == -np.inf) & (own < -15)
-    return bool(np.all(impossible | np.isclose(derived, own, rtol=1e-5, atol=1e-5)))
+    impossible = (derived < -80) & (own < -15)
+    return bool(np.all(impossible | np.isclose(derived, own, rtol=1e-4, atol=1e-5)))

@@ -74,6 +74,8 @@ _OTHER_FUNCTIONS: dict[str, Callable[..., Any]] = {
 def data(values: Any, name: str = "") -> Source:
     """Return a source that holds fixed values."""
     values = np.asarray(values)
+    if values.dtype == np.float32 and not values.ndim:
+        values = np.asarray(float(str(values)))  # 0.3 as it was written, and not 0.30000001
     if values.dtype.kind != "b":
         values = values.astype(float if values.dtype.kind == "f" else int, copy=False)
     return Source("data", name, values.shape, values)

@@ -28,7 +28,7 @@ from retinue.inference.derivation.expressions import (
     where,
 )
 from retinue.inference.derivation.jaxprs import LONGEST, Lazy, Unreadable, choose, interpret
-from retinue.inference.derivation.tracing import BERNOULLI, TABLES, Traced
+from retinue.inference.derivation.tracing import BERNOULLI, TABLES, Program, Traced
 
 
 class Term(NamedTuple):
@@ -74,18 +74,18 @@ class Structure(NamedTuple):
     terms: list[Term]
 
 
-def read_structure(traced: Traced) -> Structure:
+def read_structure(traced: Traced, program: Program) -> Structure:
     """Read the terms off a traced function, or refuse it."""
     found, sources = Structure({}, {}, []), dict[str, Source]()
 
     def latent(name: str, index: Index) -> Expression:
         return Entry(sources[name], (*index, 1) if traced.sites[name].law is dist.Beta else index)
 
-    inputs = [Lazy.of(_named(constant, traced)) for constant in traced.program.consts]
+    inputs = [Lazy.of(_named(constant, traced)) for constant in program.closed.consts]
     for name in traced.latent:
         inputs.append(Lazy(traced.sites[name].shape, partial(latent, name), frozenset([name])))
-    outputs = interpret(traced.program.jaxpr, inputs)
-    described = jax.tree.unflatten(jax.tree.structure(traced.outputs), outputs)
+    outputs = interpret(program.closed.jaxpr, inputs)
+    described = jax.tree.unflatten(jax.tree.structure(program.outputs), outputs)
 
     for name, (law, shape, observed) in traced.sites.items():
         given = described[name]
@@ -240,13 +240,19 @@ def _require_fixed(complaint: str, *arrays: Lazy) -> None:
 
 
 def _named(constant: Any, traced: Traced) -> Source:
-    """Return a constant of the program, under the name that the user gave to the same array."""
+    """Return a constant of the program, with the user's name and precision if it is theirs."""
     if jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key):
         constant = jax.random.key_data(constant)
     candidates = [traced.arguments]
     if inspect.isfunction(traced.model):
         candidates += inspect.getclosurevars(traced.model)[:2]  # type: ignore[arg-type]
     for name, value in (item for scope in candidates for item in scope.items()):
-        if getattr(value, "shape", None) == constant.shape and np.array_equal(value, constant):
-            return data(constant, name)
-    return data(constant)
+        alike = hasattr(value, "__array__") and np.shape(value) == constant.shape
+        alike = alike and _kind(value) == _kind(constant)
+        if alike and np.array_equal(np.asarray(value, constant.dtype), constant):
+            return data(np.array(value), name)
+    return data(np.array(constant))
+
+
+def _kind(array: Any) -> str:
+    return getattr(getattr(array, "dtype", None), "kind", "")

@@ -33,19 +33,25 @@ class Site(NamedTuple):
     observed: bool
 
 
-class Traced:
-    """A NumPyro function with its data, as a JAX program of the latent sites' values.
+class Program(NamedTuple):
+    """A JAX program from the values of the latent sites to the leaves of ``outputs``.
 
-    Make it, and use it, in double precision.
+    For each site, ``outputs`` has the shapes of its value, parameters, masks and log density.
+    """
+
+    closed: Any
+    outputs: dict[str, dict[str, Any]]
+
+
+class Traced:
+    """A NumPyro function with its data. `program` traces it, and fills in `sites`.
 
     Attributes
     ----------
     sites
         The sample sites, in the function's order.
-    program
-        Takes the value of each of the `latent` sites, and returns the leaves of `outputs`.
-    outputs
-        For each site, the shapes of its value, parameters, masks and log density.
+    arguments
+        The function's arguments by name, with their defaults.
     """
 
     def __init__(
@@ -62,18 +68,21 @@ class Traced:
             ) from None
         bound.apply_defaults()
         self.arguments = {**bound.arguments, **kwargs}
-        self._args, self._kwargs = as_jax((args, kwargs))
+        self._given = args, kwargs
         self.sites: dict[str, Site] = {}
         self.deterministic: list[str] = []
         # Arithmetic on the data is left symbolic, which saves memory, unless the function needs
         # its results at once, as in `plate("docs", doc.max() + 1)`.
         self._eager = False
+
+    def program(self) -> Program:
+        """Trace the function. Do not keep the result, which pins its NumPy arrays' precision."""
         try:
-            self._trace()
+            return self._trace()
         except (TypeError, IndexError, AssertionError):
             self._eager = True
             try:
-                self._trace()
+                return self._trace()
             except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
                 raise self._untraceable(error) from error
 
@@ -95,24 +104,27 @@ class Traced:
             return value_of(site) if site["value"] is None else as_jax(site["value"])
 
         model = handlers.substitute(handlers.seed(self.model, 0), substitute_fn=substitute)
+        args, kwargs = as_jax(self._given)
         eagerly = jax.ensure_compile_time_eval() if self._eager else nullcontext()
         with eagerly, numpyro.validation_enabled(False):
-            return handlers.trace(model).get_trace(*self._args, **self._kwargs)
+            return handlers.trace(model).get_trace(*args, **kwargs)
 
-    def log_densities(self) -> Callable[[Mapping[str, AnyArray]], dict[str, AnyArray]]:
+    def log_densities(
+        self, program: Program
+    ) -> Callable[[Mapping[str, AnyArray]], dict[str, AnyArray]]:
         """Compile the function's own log density, for each site that is not a table.
 
         XLA computes ``phi[z][word]`` without making ``phi[z]``. That is checked before it runs.
         """
-        structure = jax.tree.structure(self.outputs)
+        structure = jax.tree.structure(program.outputs)
 
         def densities(constants: Any, values: Any) -> dict[str, Any]:
-            leaves = jax.core.eval_jaxpr(self.program.jaxpr, constants, *values)
+            leaves = jax.core.eval_jaxpr(program.closed.jaxpr, constants, *values)
             sites = jax.tree.unflatten(structure, leaves)
             return {name: own["log_prob"] for name, own in sites.items() if "log_prob" in own}
 
-        constants = self.program.consts
-        compiled = jax.jit(densities).lower(constants, self._inputs).compile()
+        constants = program.closed.consts
+        compiled = jax.jit(densities).lower(constants, self._inputs()).compile()
         needed = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
         if needed > _MOST_BYTES + 64 * sum(np.prod(site.shape) for site in self.sites.values()):
             raise InputError(
@@ -122,15 +134,16 @@ class Traced:
             )
         return lambda values: jax.device_get(compiled(constants, [values[n] for n in self.latent]))
 
-    def _trace(self) -> None:
-        jax.eval_shape(self._survey, 0)
-        self._inputs = [
-            jax.ShapeDtypeStruct(site.shape, np.float64 if site.law in TABLES else np.int64)
-            for site in map(self.sites.__getitem__, self.latent)
+    def _trace(self) -> Program:
+        jax.eval_shape(lambda symbol: self._survey(symbol), 0)
+        return Program(*jax.make_jaxpr(self._describe, return_shape=True)(*self._inputs()))
+
+    def _inputs(self) -> list[Any]:
+        return [
+            jax.ShapeDtypeStruct(shape, jnp.result_type(float if law in TABLES else int))
+            for law, shape, observed in self.sites.values()
+            if not observed
         ]
-        self.program, self.outputs = jax.make_jaxpr(self._describe, return_shape=True)(
-            *self._inputs
-        )
 
     def _survey(self, symbol: Any) -> None:
         """Find the sites and their shapes."""

@@ -38,13 +38,16 @@ class compiled:
                 self._kernels[signature] = self._compile(arguments)
         return self._kernels[signature](*arguments)
 
+    def inlined(self, *arguments: Any) -> Any:
+        """Make the same native call inside another JAX program."""
+        # Older XLA crashes on a large native call whose arguments it knows to be constants.
+        return self._function(*jax.lax.optimization_barrier(arguments))
+
     def lower(self, *arguments: Any) -> Any:
         """Trace the function for arguments like these, and return it ready to compile."""
         with jax.default_device(cpu()):
             options = xla.known(xla.KERNEL_OPTIONS)
-            function = jax.jit(
-                self._function, donate_argnums=self._donate, compiler_options=options
-            )
+            function = jax.jit(self._function, donate_argnums=self._donate, compiler_options=options)
             return function.lower(*arguments)
 
     def _compile(self, arguments: tuple[Any, ...]) -> Any:

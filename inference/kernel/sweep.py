@@ -141,6 +141,25 @@ class Kernel:
             log_joint_change += joint_ratio.log()
         return state, log_joint_change
 
+    def traced_state(self, labels: Array) -> State:
+        """As `state`, for use inside another JAX program. Edges must have no weights."""
+        size, dtype = round_up(self.data.num_edges), self.data.label_type
+        placed = jnp.zeros(size, dtype).at[self.place].set(labels.astype(dtype))
+        n_k = jnp.zeros(self.shape.width, i32).at[labels].add(1)
+        store = jnp.zeros(self._store_size, u32)
+        return State(
+            placed, self._fill.inlined(self._store_index, store, placed, self._layout), n_k
+        )
+
+    def traced_sweep(self, key: Array, state: State, prior: Prior) -> tuple[State, Array]:
+        """As `sweep`, for use inside another JAX program.
+
+        It returns a number to keep with the state, or the loads that warm the cache are dropped.
+        """
+        for arguments in self.arguments(key, prior):
+            state, _, touched = self._sweep.inlined(state, *arguments)
+        return state, touched
+
     def arguments(self, key: Vector, prior: Prior) -> list[tuple[Any, ...]]:
         """Return the arguments, after the state, of each compiled call that a sweep is cut into."""
         given = self.laid_out(prior)

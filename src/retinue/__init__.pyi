@@ -8,6 +8,7 @@ from .errors import InputError as InputError
 from .fitting.cluster import Cluster as Cluster
 from .fitting.entry import fit as fit
 from .fitting.entry import load as load
+from .inference.derivation.collapsed_gibbs import CollapsedGibbs as CollapsedGibbs
 from .inference.derivation.derived import Derived as Derived
 from .inference.derivation.derived import derive as derive
 from .io.documents import read_documents as read_documents

@@ -84,7 +84,12 @@ def report(options: Namespace) -> None:
         nargs="*",
         help="a built-in model, or file.py:Name for your own, which runs that file (default: all)",
     ),
-    argument("--conditional", metavar="file.py:name", help="if MODEL is a plain NumPyro function"),
+    argument(
+        "--conditional",
+        metavar="file.py:name",
+        help="if MODEL is a NumPyro function: its conditional, or a dictionary of them by site",
+    ),
+    argument("--data", metavar="file.py:name", help="a dictionary of that function's arguments"),
     argument("--rule", metavar="NAME", help="exact or published (default: both)"),
     argument("--checks", metavar="A,B", help=f"some of {', '.join(CHECKS)} (default: all)"),
     SEED,
@@ -99,6 +104,7 @@ def verify(options: Namespace) -> int:
         result = retinue.verify(
             *(_found(m, files) if ":" in m or m.endswith(".py") else m for m in options.models),
             conditional=None if options.conditional is None else _found(options.conditional, files),
+            data=None if options.data is None else _found(options.data, files),
             rule=options.rule,
             checks=None if options.checks is None else options.checks.split(","),
             seed=options.seed,

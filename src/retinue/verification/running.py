@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -23,6 +23,7 @@ from retinue.models.model import Model
 from retinue.models.names import DOCUMENT_MODELS, NAMES
 from retinue.models.plsa import PLSA
 from retinue.verification.fitted import check_results
+from retinue.verification.functions import check_function, with_formula
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,14 +83,15 @@ class Verification:
     def _repr_html_(self) -> str:
         table = self.to_frame().drop(columns="passed").style.hide()
         table.format(escape="html").format("{:.2g}", ["error", "limit"], na_rep="")
-        table.set_properties(**{"text-align": "left"})
+        table.set_properties(**{"text-align": "left", "white-space": "pre-wrap"})
         table.map(lambda s: "color: #d22; font-weight: bold" if s == FAILED else "", "status")
         return f"<p><b>{self.summary}</b></p>{table.to_html()}"
 
 
 def verify(
     *models: str | Model | PLSA | type[Model] | Callable[..., Any] | Sequence[str | Model],
-    conditional: Callable[..., Any] | None = None,
+    conditional: Callable[..., Any] | Mapping[str, Callable[..., Any]] | None = None,
+    data: Mapping[str, Any] | None = None,
     rule: str | None = None,
     checks: str | Sequence[str] | None = None,
     seed: int = 0,
@@ -112,6 +114,12 @@ def verify(
         ``writer`` for all edges, ``follows`` for all readers and ``followers`` for all writers. The
         conditional gets those four for its own edge, and the other edges' counts in each topic:
         ``n_rk``, ``n_kw`` and ``n_k``.
+
+        Or, for any function that `retinue.derive` accepts, a dictionary with such a function for
+        each site of labels to be checked. It may ask for the entry ``i``, for ``n_TABLE`` (a
+        table's counts without that entry's draws), for any site of labels, and for any of ``data``.
+    data
+        The NumPyro function's own arguments, by name.
     rule
         ``"exact"`` or ``"published"``, for models given by name. By default, both.
     checks
@@ -141,11 +149,12 @@ def verify(
         require_choice("rule", rule, *_RULES)
     seed = require_count("seed", seed, 0, 2**63 - 1)
     given = [one for each in models for one in (each if isinstance(each, list | tuple) else [each])]
-    if conditional is not None:
-        given = [_paired(given, conditional)]
-    if models and not given:
+    if conditional is not None or data is not None:
+        jobs = [_paired(given, conditional, data)]
+    elif models and not given:
         raise InputError("The list of models is empty. Leave it out to check them all.")
-    jobs = [job for model in given or (*NAMES, *DOCUMENT_MODELS) for job in _jobs(model, rule)]
+    else:
+        jobs = [job for model in given or (*NAMES, *DOCUMENT_MODELS) for job in _jobs(model, rule)]
 
     rows = []
     with progress_bar(progress, total=len(jobs), unit="model", leave=False, smoothing=0) as bar:
@@ -159,14 +168,17 @@ def verify(
     return Verification(tuple(rows))
 
 
-def _paired(given: list[Any], conditional: Any) -> Model:
+def _paired(given: list[Any], conditional: Any, data: Any) -> Job:
     if len(given) != 1 or not callable(given[0]) or isinstance(given[0], type):
-        raise InputError(
-            "conditional goes with one NumPyro function: verify(story, conditional=f)."
-        )
+        raise InputError("`conditional` and `data` go with one NumPyro function.")
+    name = getattr(given[0], "__name__", "model")
+    if data is not None or isinstance(conditional, Mapping):
+        return name, partial(check_function, given[0], conditional, {} if data is None else data)
     if not callable(conditional):
-        raise InputError(f"conditional must be a function, not {conditional!r}.")
-    return Plain(story=given[0], weights=conditional)
+        raise InputError(f"`conditional` must be a function, not {conditional!r}.")
+    plain = Plain(story=given[0], weights=conditional)
+    ((_, run),) = _jobs(plain, None)
+    return name, lambda **options: with_formula(plain, run(**options))
 
 
 def _jobs(model: Any, rule: str | None) -> list[Job]:
