@@ -119,7 +119,7 @@ def test_scores_are_those_of_fit_and_evaluate(result, parts):
 
 def test_each_step_of_f2step_gets_all_the_sweeps(parts):
     problem = Problem(parts[0], model_named("f2step"), 5)
-    (chain,) = one_chain(problem, 0, Schedule(20, 10, 5), lambda: None).chains
+    (chain,) = one_chain(problem, 0, Schedule(20, 10, 5), True, lambda: None).chains
     assert chain.trace["step"].tolist() == [1] * 20 + [2] * 20
 
 
