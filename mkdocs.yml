@@ -10,8 +10,10 @@ nav:
       - fitting.md
       - models.md
       - recommending.md
+      - groups.md
       - documents.md
       - diagnostics.md
+      - posterior.md
       - scaling.md
       - paper.md
       - notebooks.md
@@ -34,6 +36,8 @@ nav:
       - results/quality.md
       - results/mixing.md
       - results/clustering.md
+      - results/communities.md
+      - results/calibration.md
       - results/replication.md
       - results/distances.md
       - results/verdict.md

@@ -4,6 +4,7 @@ from .data.examples import debian_corpus as debian_corpus
 from .data.examples import debian_graph as debian_graph
 from .data.graph import Graph as Graph
 from .data.planted import planted_graph as planted_graph
+from .diagnostics.simulation import simulate as simulate
 from .errors import InputError as InputError
 from .fitting.cluster import Cluster as Cluster
 from .fitting.entry import fit as fit

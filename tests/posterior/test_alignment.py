@@ -110,12 +110,8 @@ def test_stability_falls_for_the_topics_that_a_chain_did_not_find(fit):
     assert np.isnan(Fit(Sampled(replace(fit.run, chains=(chain,)))).stability).all()
 
 
-def test_means_and_intervals_are_those_of_the_mixture_of_draws(fit):
-    """Against theta sampled from each draw's Dirichlet."""
-    rng, topics = np.random.default_rng(0), np.arange(5)
-    samples = np.vstack([rng.dirichlet(t.rows([7])[0], 20_000) for t in fit.theta.evidence])
-    readers = np.full(5, 7)
-    assert fit.theta.mean(readers, topics) == pytest.approx(samples.mean(axis=0), abs=0.003)
-    # One Beta stands in for the mixture, so the ends are judged against the interval's width.
-    ends = np.quantile(samples, [0.05, 0.95], axis=0)
-    assert (abs(fit.theta.interval(readers, topics, 0.9) - ends) < 0.1 * (ends[1] - ends[0])).all()
+def test_means_are_those_of_the_reference_chain(fit):
+    chain = fit.posterior.reference.chain
+    counts = [fit.posterior.aligned(chain, d)[0].counts.rows([7]) for d in fit.chains[chain].draws]
+    expected = np.mean([row[0] / row.sum() for row in counts], axis=0)
+    assert fit.theta.mean(np.full(5, 7), np.arange(5)) == pytest.approx(expected)

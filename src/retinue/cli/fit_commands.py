@@ -58,7 +58,8 @@ RUN = Settings(
         ),
         Setting("--rule", "rule", str, "exact (the default for graphs) or published (for limtm)"),
         Setting("--topics", "num_topics", _count_or_auto, "a number, or auto to choose one"),
-        Setting("--budget", "budget", float, "with --topics auto: about how many seconds to take"),
+        Setting("--goal", "goal", str, "of --topics auto: lists (a graph's default) or groups"),
+        Setting("--budget", "budget", float, "with --goal lists: about how many seconds to take"),
         Setting("--chains", "num_chains", int, "more chains predict better (default: 4 or 8)"),
         Setting(
             "--sweeps", "num_sweeps", int, "each chain's, warm-up included (default: until settled)"

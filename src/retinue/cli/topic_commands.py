@@ -10,6 +10,7 @@ from retinue.cli.flags import FIT, JSON, OUTPUT, argument, command, count, given
 from retinue.cli.printing import print_table, require_output, tell
 from retinue.cli.reading_flags import add_reading_options, read_test_edges
 from retinue.cli.saved_fits import as_ids, load_document_fit, load_graph_fit
+from retinue.errors import InputError
 from retinue.messages import printable
 
 
@@ -68,6 +69,29 @@ def memberships(options: Namespace) -> None:
         known = fit.corpus.ids if side == "documents" else fit.corpus.vocabulary
     table = fit.memberships(side, as_ids(options.ids, known), interval=options.interval)
     print_table(table, options)
+
+
+@command(
+    FIT,
+    argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="a table (.csv, .json or .parquet), or the graph for Gephi (.gexf or .graphml)",
+    ),
+    JSON,
+)
+def clusters(options: Namespace) -> None:
+    """Put each reader or document in one group: its leading topic."""
+    from retinue.io.gephi import SUFFIXES
+
+    as_graph = (options.output or "").lower().endswith(SUFFIXES)
+    require_output(options.output, "graph" if as_graph else "table", options.fit)
+    if not as_graph:
+        return print_table(retinue.load(options.fit).clusters(), options)
+    if options.json:
+        raise InputError(f"{options.output} names a graph, which cannot be JSON. Leave out --json.")
+    retinue.load(options.fit).to_gephi(options.output)
 
 
 @command(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector
+from retinue.arrays import Matrix, Vector
 from retinue.diagnostics.held_out import popularity
 from retinue.models.core.predictive import Table
 from retinue.posterior.interface import Posterior
@@ -67,6 +67,14 @@ def replicate(posterior: Posterior, seed: int = 0) -> Replicas:
     return Replicas(
         observed, simulated, simulate(*popularity(whole.shape[0], posterior.axes.frequencies))
     )
+
+
+def draw_edges(
+    rng: np.random.Generator, theta: Matrix, phi: Matrix, readers: Vector
+) -> tuple[Vector, Vector]:
+    """Draw a label from theta and then a writer from phi, for each entry of ``readers``."""
+    labels = Urns(sparse.csr_array(theta)).draw(rng, readers)
+    return labels, Urns(sparse.csr_array(phi)).draw(rng, labels).astype(np.int32)
 
 
 class Urns:

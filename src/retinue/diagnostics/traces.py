@@ -18,6 +18,16 @@ MOST_TOPICS = 20  # only the largest are diagnosed: a fit may have thousands, an
 FEWEST_SWEEPS = 4  # ArviZ refuses shorter chains
 
 
+def require_chains(posterior: Posterior) -> Sampled:
+    """Return a posterior that was sampled, and refuse any other."""
+    if not isinstance(posterior, Sampled):
+        raise InputError(
+            "This fit is by EM, which has no chains. Fit link-prior or lda for draws, or use "
+            "fit.diagnose()."
+        )
+    return posterior
+
+
 def to_arviz(posterior: Posterior, *, warmup: bool = False) -> Any:
     """Return an `xarray.Dataset` with a ``draw`` for each sweep, numbered as the sweeps are.
 
@@ -34,11 +44,7 @@ def to_arviz(posterior: Posterior, *, warmup: bool = False) -> Any:
     """
     import arviz as az
 
-    if not isinstance(posterior, Sampled):
-        raise InputError(
-            "This fit is by EM, which has no chains. Fit link-prior or lda for draws, or use "
-            "fit.diagnose()."
-        )
+    posterior = require_chains(posterior)
     schedule, graph = posterior.run.schedule, posterior.problem.graph
     first = 0 if warmup else schedule.num_warmup
     values = {

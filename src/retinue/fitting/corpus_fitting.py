@@ -14,6 +14,7 @@ from retinue.data.corpus import Corpus
 from retinue.errors import InputError, require_count, require_number
 from retinue.fitting.graph_fitting import sample
 from retinue.fitting.job import Job
+from retinue.fitting.tuning import choose_settings
 from retinue.inference.draws import Schedule
 from retinue.inference.em.solver import EM, Restart, Search, Solution
 from retinue.inference.em.surfer import Surfer
@@ -46,6 +47,8 @@ def fit_corpus(
     job = job if earlier is None else replace(job, resume=earlier)
     if model is None:
         model = earlier.problem.model.name if earlier else "limtm" if corpus.num_links else "plsa"
+    if given.get("num_topics") == "auto":
+        _check_auto(model, given := {"goal": "groups"} | given)
     if model == "link-prior":
         return _fit_link_prior(corpus, given, job, earlier)
     if isinstance(model, PLSA) or model in DOCUMENT_MODELS:
@@ -99,13 +102,27 @@ def _fit_link_prior(
 
 
 def _sample(
-    corpus: Corpus, model: Any, given: Settings, job: Job, search: Settings | None = None
+    corpus: Corpus, model: Any, given: Settings, job: Job, search: Mapping[str, Any] | None = None
 ) -> Run:
     """Sample a model of graphs, with an edge from document to word for each token."""
     if corpus.num_tokens > MAX_EDGES:
         raise InputError(f"Gibbs sampling takes at most {MAX_EDGES:,} tokens. Use limtm or plsa.")
     require_memory({"the size of the corpus": 12.0 * corpus.num_tokens})
-    return sample(corpus.to_graph(), model, given, job, search=search, usual=_USUAL).run
+    graph = corpus.to_graph()
+    if given.get("num_topics") == "auto":
+        given, search = choose_settings(graph, model, given, job)
+    return sample(graph, model, given, job, search=search, usual=_USUAL).run
+
+
+def _check_auto(model: str | Model | PLSA, given: Settings) -> None:
+    """Refuse a search for the number of topics that documents cannot have."""
+    if given["goal"] == "lists":
+        raise InputError('Documents have no lists to tune. Use `goal="groups"`.')
+    if isinstance(model, PLSA) or model in DOCUMENT_MODELS:
+        raise InputError(
+            f"{getattr(model, 'name', model)} cannot choose its number of topics. Give "
+            '`num_topics` a number, or find one from the text alone with `model="lda"`.'
+        )
 
 
 def _em_settings(name: str, model: PLSA, given: Mapping[str, Any]) -> Settings:

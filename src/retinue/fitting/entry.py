@@ -70,6 +70,7 @@ def fit(
     checkpoint: FilePath | None = None,
     resume: Result | Run | FilePath | None = None,
     search: Mapping[str, Any] | None = None,
+    goal: Literal["lists", "groups"] | None = None,
     budget: float | None = None,
     links: Any = None,
     **settings: Any,
@@ -123,8 +124,12 @@ def fit(
         It may be given more chains or more sweeps, and with more sweeps another warm-up and draws.
     search
         A record, in plain JSON, of how the settings were chosen. It is kept with the fit.
+    goal
+        With ``num_topics="auto"``: ``"lists"`` chooses the settings that recommend best, and is the
+        default for a graph. ``"groups"`` finds how many topics the data supports, and is the only
+        goal for documents.
     budget
-        With ``num_topics="auto"``: about how many seconds to take, on two cores.
+        With the goal of lists: about how many seconds to take, on two cores.
     links
         The links between documents, as `read_documents` takes them.
     **settings
@@ -148,19 +153,21 @@ def fit(
     settings |= _given(num_topics=num_topics, num_chains=num_chains, num_sweeps=num_sweeps)
     settings |= _given(num_warmup=num_warmup, num_draws=num_draws, seed=seed)
     settings |= _given(plain=plain, shards=shards, device=device)
+    for name, value in _given(goal=goal, budget=budget).items():
+        if num_topics != "auto":
+            raise InputError(f'`{name}` is for `num_topics="auto"`. Give both, or neither.')
+        settings[name] = value
 
     of_documents = isinstance(model, PLSA) or model in DOCUMENT_MODELS
     if isinstance(graph, Corpus) or links is not None or of_documents:
-        settings |= _given(watch=watch, budget=budget)  # a model of documents refuses them
+        settings |= _given(watch=watch)  # a model of documents refuses it
         return DocumentFit(*fit_corpus(_as_corpus(graph, links, reading), model, settings, job))
     assert not isinstance(model, PLSA)
     if cluster is not None and not isinstance(graph, Graph):
         reading.setdefault("low_memory", True)
     graph = as_graph(graph, **reading)
     if num_topics == "auto":
-        settings, search = choose_settings(graph, model, settings, budget, job)
-    elif budget is not None:
-        raise InputError('`budget` is for `num_topics="auto"`. Give that too, or leave it out.')
+        settings, search = choose_settings(graph, model, settings, job)
     watched = None if watch is None else held_out_edges(graph, watch)
     return Fit(sample(graph, model, settings, job, watched, search))
 

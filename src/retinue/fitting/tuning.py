@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from heapq import nlargest
 from operator import itemgetter
@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from retinue.arrays import Vector
 from retinue.data.graph import Graph
-from retinue.errors import InputError, require_count, require_number
+from retinue.errors import InputError, require_choice, require_count, require_number
 from retinue.fitting.budget import CORES, Costs, usual_budget
+from retinue.fitting.climbing import Choice, climb, spelled, validation
 from retinue.fitting.defaults import usual_settings
 from retinue.fitting.graph_fitting import choose_model, sample
+from retinue.fitting.grouping import find_groups
 from retinue.fitting.job import Job
 from retinue.limits import MAX_TOPICS
 from retinue.models.core.conditional import Factors
@@ -29,6 +30,7 @@ from retinue.predict.ranking import Ranking
 from retinue.predict.recommending import Exclusions
 from retinue.predict.scoring import Lists, Scorer
 
+OF_AUTO = ("goal", "budget")  # the settings that only a search has
 LIST_LENGTH = 20
 _LENGTHS = (10, LIST_LENGTH, 30, 40)  # rankings are judged on all, since one length is too noisy
 _SEARCH, _FINAL = 0.5, 0.45  # shares of the budget
@@ -37,29 +39,30 @@ _MOST_CHAINS = 8  # of a trial
 _POOLED = 3  # the rankings are judged on the chains of this many best trials
 _USUAL = Ranking(0.7)  # the other settings are judged under this ranking
 _RANKINGS = (_USUAL, Ranking(0.7, 0.1), Ranking(0.5), Ranking(0.5, 0.1), Ranking())
-_MOST_READERS = 6_000  # a trial is judged on the lists of this many readers
-_FEWEST_HELD_OUT = 30  # edges; fewer cannot tell settings apart
 _PLAN = ("num_chains", "num_sweeps", "num_warmup", "num_draws")
-
-Choice = dict[str, Any]
 
 
 def choose_settings(
-    graph: Graph, model: str | Model | None, given: Choice, budget: float | None, job: Job
+    graph: Graph, model: str | Model | None, given: Choice, job: Job
 ) -> tuple[Choice, Mapping[str, Any] | None]:
-    """Choose ``num_topics``, ``lambda1`` and the ranking by recall on a tenth of the edges.
+    """Choose ``num_topics``, and for lists ``lambda1`` and the ranking, on a tenth of the edges.
 
     Returns the settings for the final fit, which keep to those ``given``, and a record of the
     search. ``budget`` is in seconds on two cores, counted by `Costs`. A fit that is resumed, or
     found in the checkpoint, keeps the choice that it made.
     """
+    goal, budget = given.get("goal", "lists"), given.get("budget")
+    require_choice("goal", goal, "lists", "groups")
     require_number("budget", budget, 1, 10**7)
+    if goal == "groups" and budget is not None:
+        raise InputError('`budget` is for `goal="lists"`. Leave it out to find groups.')
     if job.cluster is not None:
         raise InputError("A cluster needs a number of topics. Choose it on one machine first.")
-    given = {name: value for name, value in given.items() if name != "num_topics"}
+    given = {name: value for name, value in given.items() if name not in ("num_topics", *OF_AUTO)}
     if job.resume is not None:
         return given, None
-    given.setdefault("plain", True)  # `Costs` counts plain sweeps
+    if goal == "lists":
+        given.setdefault("plain", True)  # `Costs` counts plain sweeps
     budget = float(usual_budget(graph) if budget is None else budget)
     plan = {name: given.pop(name) for name in _PLAN if name in given}
     plan = {name: require_count(name, n, int(name != "num_warmup")) for name, n in plan.items()}
@@ -79,20 +82,23 @@ def choose_settings(
         return sample(train, model, given | settings, Job(cores=job.cores, progress=False))
 
     request = repr((budget, seed, made.name, made.settings, plan, "lambda1" in given))
+    request += "" if goal == "lists" else f" for {goal}"
     if (kept := job.kept(model)) is not None:
         record = kept.search or {}
         if record.get("request") != request or kept.problem.graph != graph:
             raise job.other_work("its edges or its settings differ from these")
+    elif goal == "groups":
+        with _nothing_kept():
+            number, trials = find_groups(graph, trial, say, seed)
+        record = {"request": request, "trials": trials, "chosen": {"num_topics": number} | plan}
     else:
         dense, seconds = not isinstance(made.conditional(), Factors), _FINAL * CORES * budget
         with_lambda = model in (None, "polya-w") and made.exact and "lambda1" not in given
         start = _first_choice(graph, dense, with_lambda)
         shape = Costs(graph.num_edges, start["num_topics"], dense).plan(seconds, plan)
         search = _Search(graph, trial, say, dense, _SEARCH * CORES * budget, job.cores)
-        try:
+        with _nothing_kept():
             chosen, ranking = search.run(start, shape, seed)
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt("Stopped while choosing settings: nothing is kept.") from None
         record = {
             "request": request,
             "budget": budget,
@@ -101,9 +107,17 @@ def choose_settings(
             | Costs(graph.num_edges, chosen["num_topics"], dense).plan(seconds, plan),
             "ranking": ranking._asdict(),
         }
-    shown = _shown(record["chosen"] | record.get("ranking", {}))
+    shown = spelled(record["chosen"] | record.get("ranking", {}))
     say(f"Fitting all {graph.num_edges:,} edges with {shown}.")
     return given | record["chosen"], record
+
+
+@contextmanager
+def _nothing_kept() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Stopped while choosing settings: nothing is kept.") from None
 
 
 @dataclass
@@ -133,7 +147,7 @@ class _Search:
         if 2 * costs.of(shape) > self.seconds:
             self.say("The budget is too small to compare settings on held-out edges.")
             return start, _USUAL
-        self.say(f"Trying settings on {len(held_out.reader):,} held-out edges, {_shown(shape)}:")
+        self.say(f"Trying settings on {len(held_out.reader):,} held-out edges, {spelled(shape)}:")
 
         most, excluded = min(MAX_TOPICS, train.num_edges // 10), Exclusions(train).table()
         leaders: list[tuple[float, Sampled]] = []
@@ -143,7 +157,7 @@ class _Search:
             lists = list(scorer.best(readers, max(_LENGTHS), excluded, cores=self.cores))
             scores = ranking._asdict() | _scores(held_out, lists)
             self.trials.append(choice | {"num_chains": len(fits) * shape["num_chains"]} | scores)
-            self.say(f"  {_shown(choice | scores)}")
+            self.say(f"  {spelled(choice | scores)}")
             return scores
 
         def judge(choice: Choice) -> float:
@@ -167,30 +181,6 @@ class _Search:
         return chosen, max(_RANKINGS, key=lambda ranking: measure(fits, {}, ranking)["mean_recall"])
 
 
-def climb(start: Choice, moves: list[list[str]], judge: Callable[[Choice], float]) -> Choice:
-    """Double, or else halve, each list of settings in ``moves`` for as long as the score rises."""
-    best, score = start, judge(start)
-    for names in moves:
-        before = best
-        for factor in (2, 0.5):
-            while (reached := judge(choice := _moved(best, names, factor))) > score:
-                best, score = choice, reached
-            if best is not before:
-                break
-    return best
-
-
-def validation(graph: Graph, seed: int) -> tuple[Graph, HeldOut, Vector] | None:
-    """Return nine tenths of a graph, the other tenth, and the readers whose lists are judged."""
-    with suppress(InputError):  # a part is empty, or the parts share no reader and writer
-        train, test = graph.split(0.1, seed)
-        held_out = HeldOut.of(train, test)
-        if len(held_out.reader) >= _FEWEST_HELD_OUT:
-            readers = np.random.default_rng(seed).permutation(held_out.rankers)
-            return train, held_out, np.sort(readers[:_MOST_READERS])
-    return None
-
-
 def _scores(held_out: HeldOut, lists: list[Lists]) -> dict[str, float]:
     """Return the scores of lists of the usual length, and the mean recall of all the lengths."""
     at = {
@@ -209,13 +199,5 @@ def _first_choice(graph: Graph, dense: bool, with_lambda: bool) -> Choice:
     return {"num_topics": topics, **(strength if with_lambda else {})}
 
 
-def _moved(choice: Choice, names: list[str], factor: float) -> Choice:
-    return choice | {name: type(choice[name])(choice[name] * factor) for name in names}
-
-
 def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
-
-
-def _shown(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name.removeprefix('num_')} {value:.5g}" for name, value in values.items())

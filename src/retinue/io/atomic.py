@@ -24,7 +24,7 @@ import platformdirs
 from retinue.errors import InputError
 
 FilePath = str | os.PathLike[str]
-Kind = Literal["fit", "table", "report", "plot"]  # a checkpoint is a fit
+Kind = Literal["fit", "table", "report", "plot", "graph"]  # a checkpoint is a fit
 
 # Every fit begins with the ZIP entry of its header, so even one that is cut short is known by it.
 _FIT_START = re.compile(rb"PK\x03\x04.{26}fit\.json", re.DOTALL)

@@ -15,8 +15,8 @@ def require_memory(needs: dict[str, float]) -> None:
     if total > free:
         remedy = max(needs, key=lambda name: needs[name])
         raise InputError(
-            f"This needs about {_size(total)} of memory, and {_size(free)} is available. "
-            f"Lower {remedy}, or allow it more memory."
+            f"This needs about {spelled_size(total)} of memory, and {spelled_size(free)} is "
+            f"available. Lower {remedy}, or allow it more memory."
         )
 
 
@@ -52,5 +52,8 @@ def _slurm_memory() -> int:
     return (per_node or per_core * cores) * 2**20
 
 
-def _size(num_bytes: float) -> str:
+def spelled_size(num_bytes: float) -> str:
+    """Return a number of bytes in GB, MB or kB."""
+    if num_bytes < 1e6:
+        return f"{num_bytes / 1e3:.0f} kB"
     return f"{num_bytes / 1e9:,.1f} GB" if num_bytes >= 1e9 else f"{num_bytes / 1e6:.0f} MB"

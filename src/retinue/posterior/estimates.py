@@ -1,11 +1,11 @@
-"""Posterior means and intervals of theta and phi, for one coherent set of topics."""
+"""Posterior means of theta and phi, for one coherent set of topics."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -27,12 +27,9 @@ class Estimate:
     ----------
     draws
         Each draw's posterior means. Rows sum to one.
-    evidence
-        Each draw's pseudo-counts behind those means. None for a point estimate.
     """
 
     draws: Sequence[Table]
-    evidence: Sequence[Table] | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -45,18 +42,18 @@ class Estimate:
             f"the size of this {rows:,} by {columns:,} array, by asking memberships() for a part"
         )
         require_memory({remedy: 16.0 * rows * columns})
-        return np.asarray(self._total.rows(slice(None)) / len(self.draws), dtype)
+        return np.asarray(self.total.rows(slice(None)) / len(self.draws), dtype)
 
     def __repr__(self) -> str:
         return f"Estimate(shape={self.shape}, draws={len(self.draws)})"
 
     def counted(self) -> tuple[Vector, Vector]:
         """Return the rows and columns, in order, of the entries that have edges in some draw."""
-        return self._total.cells.nonzero()
+        return self.total.cells.nonzero()
 
     def leading(self) -> tuple[Vector, Vector]:
         """Return the `counted` entries, and any row's largest entry that is not among them."""
-        _, left, right = self._total
+        _, left, right = self.total
         favourite = np.argmax(left.sum(axis=0) @ right)
         rows, columns = np.arange(self.shape[0]), np.full(self.shape[0], favourite)
         largest = np.zeros(len(rows))
@@ -69,35 +66,20 @@ class Estimate:
         """Return the posterior mean of some entries."""
         if not len(rows):
             return np.zeros(0)
-        return np.minimum(self._total.entries(rows, columns) / len(self.draws), 1)
+        return np.minimum(self.total.entries(rows, columns) / len(self.draws), 1)
 
-    def interval(self, rows: Vector, columns: Vector, mass: float) -> tuple[Vector, Vector]:
-        """Return central intervals that hold ``mass`` of the posterior.
-
-        Given a draw, an entry has a Beta distribution. The mixture over draws is replaced by the
-        Beta distribution with the same mean and variance.
-        """
-        from scipy.special import betaincinv
-
-        if self.evidence is None:
-            return np.full(len(rows), np.nan), np.full(len(rows), np.nan)
-        mean, variance = self.mean(rows, columns), np.zeros(len(rows))
-        for draw, evidence in zip(self.draws, self.evidence, strict=True):
-            share = draw.entries(rows, columns)
-            within = share * share * (1 - share) / (evidence.entries(rows, columns) + share)
-            variance += (within + (share - mean) ** 2) / len(self.draws)
-        certain = (variance <= 0) | (mean >= 1)
-        strength = np.where(certain, 1, mean * (1 - mean) / np.where(certain, 1, variance) - 1)
-        # Quantiles are slow, and entries with the same few counts have the same ones.
-        shapes, back = np.unique(strength * (mean + 1j * (1 - mean)), return_inverse=True)
-        low, high = (
-            np.where(certain, mean, betaincinv(shapes.real, shapes.imag, tail)[back])
-            for tail in ((1 - mass) / 2, (1 + mass) / 2)
-        )
-        return low, high
+    def largest(self) -> tuple[Vector, Vector]:
+        """Return each row's largest entry: its column, the first of any that tie, and its mean."""
+        rows, columns = self.leading()
+        means = self.mean(rows, columns)
+        largest, first = np.zeros(self.shape[0]), np.full(self.shape[0], self.shape[1])
+        np.maximum.at(largest, rows, means)
+        best = means == largest[rows]
+        np.minimum.at(first, rows[best], columns[best])
+        return first, largest
 
     @cached_property
-    def _total(self) -> Table:
+    def total(self) -> Table:
         """The sum of the draws, in which smoothing that they share is one term."""
         cells = sparse.csr_array(sum(draw.cells for draw in self.draws))
         cells.sum_duplicates()
@@ -111,21 +93,28 @@ class Estimate:
         return Table(cells, np.hstack(lefts), stack(rights))
 
 
-def estimates(draws: Sequence[tuple[Predictive, Vector]]) -> tuple[Estimate, Estimate]:
-    """Return theta and phi from predictives, each with its own label for every reported topic."""
-    thetas = [Table(p.theta.cells[:, k], p.theta.left, p.theta.right[:, k]) for p, k in draws]
+class Dirichlets(NamedTuple):
+    """theta or phi given one draw of the labels: a Dirichlet distribution for each row.
 
-    def rows(table: Table, labels: Vector) -> Table:
-        return Table(table.cells[labels], table.left[labels], table.right)
+    Attributes
+    ----------
+    mean
+        The means. Rows sum to one.
+    counts
+        The counts plus priors behind them, with cells where ``mean`` has its cells.
+    """
 
-    phis = [rows(p.phi, labels) for p, labels in draws]
-    evidence = [
-        phi if p.phi_evidence is None else rows(p.phi_evidence, labels)
-        for phi, (p, labels) in zip(phis, draws, strict=True)
-    ]
-    for table in thetas:
-        table.cells.sort_indices()
-    return (
-        Estimate([theta.normalised() for theta in thetas], thetas),
-        Estimate([phi.normalised() for phi in phis], evidence),
+    mean: Table
+    counts: Table
+
+
+def dirichlets(predictive: Predictive, labels: Vector) -> tuple[Dirichlets, Dirichlets]:
+    """Return theta and phi of one draw, given its chain's label for each reported topic."""
+    cells, left, right = predictive.theta
+    theta = Table(cells[:, labels], left, right[:, labels])
+    theta.cells.sort_indices()
+    phi, counts = (
+        Table(table.cells[labels], table.left[labels], table.right)
+        for table in (predictive.phi, predictive.phi_evidence or predictive.phi)
     )
+    return Dirichlets(theta.normalised(), theta), Dirichlets(phi.normalised(), counts)

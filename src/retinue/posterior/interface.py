@@ -20,6 +20,7 @@ from retinue.data.corpus import Corpus
 from retinue.data.ids import Ids
 from retinue.models.core.predictive import Table
 from retinue.posterior.estimates import Estimate
+from retinue.posterior.intervals import Spread
 
 
 class Terms(NamedTuple):
@@ -110,6 +111,11 @@ class Posterior(ABC):
     def mixtures(self) -> Iterator[tuple[Table, Table]]:
         """Yield, for each draw, two tables whose product is p(column | row)."""
         return zip(self.theta.draws, self.phi.draws, strict=True)
+
+    @property
+    def spreads(self) -> tuple[Spread, Spread] | None:
+        """What gives the intervals of theta and of phi. A point estimate has None."""
+        return None
 
     @property
     def num_topics(self) -> int:

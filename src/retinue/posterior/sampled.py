@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector, frozen, marks
+from retinue.arrays import Matrix, Vector, frozen, marks
 from retinue.data.corpus import Corpus
 from retinue.data.graph import Graph
 from retinue.inference.draws import Chain, Draw
@@ -17,9 +17,14 @@ from retinue.inference.em.solver import Restart
 from retinue.models.core.predictive import Table
 from retinue.posterior.alignment import Alignment, Reference, align, choose_reference
 from retinue.posterior.drift import Drift, drift, persistence
-from retinue.posterior.estimates import Estimate, estimates
+from retinue.posterior.estimates import Dirichlets, Estimate, dirichlets
 from retinue.posterior.interface import GRAPH, Axes, Posterior
+from retinue.posterior.intervals import Spread, spreads
 from retinue.posterior.run import Problem, Run
+
+# Intervals use every draw, unless that means counting more labels than this. Then they use each
+# chain's latest draws, but no fewer than this many in all.
+_MOST_LABELS, _FEWEST_DRAWS = 20_000_000, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,7 @@ class Sampled(Posterior):
     """The draws of a finished run on a graph.
 
     Predictions average over every draw of every chain, while theta and phi are those of the
-    `reference` chain.
+    `reference` chain. Their intervals come from all the chains, aligned to that one.
     """
 
     run: Run
@@ -103,10 +108,26 @@ class Sampled(Posterior):
         latest_first = sorted(self.draws, key=lambda draw: -draw.sweep)
         return (self.problem.predictive(draw).mixture() for draw in latest_first)
 
+    def aligned(self, chain: int, draw: Draw) -> tuple[Dirichlets, Dirichlets]:
+        """Return theta and phi given a draw of some chain, in the reported topics."""
+        return dirichlets(self.problem.predictive(draw), self.alignment.labels[chain])
+
+    @cached_property
+    def spreads(self) -> tuple[Spread, Spread]:
+        wanted = max(_FEWEST_DRAWS, _MOST_LABELS // self.problem.graph.num_edges)
+        each = -(-wanted // len(self.chains))
+        return spreads(
+            self.aligned(index, draw)
+            for index, chain in enumerate(self.chains)
+            for draw in chain.draws[-each:]
+        )
+
     @cached_property
     def _estimates(self) -> tuple[Estimate, Estimate]:
         chain, labels = self.chains[self.reference.chain], self.reference.labels
-        return estimates([(self.problem.predictive(draw), labels) for draw in chain.draws])
+        draws = (dirichlets(self.problem.predictive(draw), labels) for draw in chain.draws)
+        thetas, phis = zip(*((theta.mean, phi.mean) for theta, phi in draws), strict=True)
+        return Estimate(thetas), Estimate(phis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,27 +153,36 @@ class SampledCorpus(Sampled):
 
     @cached_property
     def theta(self) -> Estimate:
-        sampled, has_words = super().theta, self.corpus.lengths > 0
-        if has_words.all():
-            return sampled
-        counts = np.tile(self.sizes + 1e-9, (int((~has_words).sum()), 1))
-        if self.neighbours is not None:
-            counts += self.neighbours.T.tocsr()[~has_words][:, has_words] @ np.asarray(sampled)
-        rows = np.argsort(np.argsort(~has_words, kind="stable"))
+        draws = super().theta.draws
+        return Estimate([self._with_empty_documents(draw).normalised() for draw in draws])
 
-        def with_empty_documents(table: Table) -> Table:
-            cells = sparse.vstack([table.cells, sparse.csr_array(counts)], "csr")
-            left = np.pad(table.left, ((0, len(counts)), (0, 0)))
-            return Table(cells[rows], left[rows], table.right)
-
-        evidence = [with_empty_documents(table) for table in sampled.evidence or ()]
-        return Estimate([table.normalised() for table in evidence], evidence)
+    def aligned(self, chain: int, draw: Draw) -> tuple[Dirichlets, Dirichlets]:
+        theta, phi = super().aligned(chain, draw)
+        counts = self._with_empty_documents(theta.counts)
+        return Dirichlets(counts.normalised(), counts), phi
 
     def observed(self) -> sparse.csr_array:
         return self.corpus.counts > 0
 
     def mixtures(self) -> Iterator[tuple[Table, Table]]:
         return Posterior.mixtures(self)  # from theta, which has a row for every document
+
+    def _with_empty_documents(self, table: Table) -> Table:
+        """Insert a row of counts for each document that has no words."""
+        if not len(counts := self._empty_counts):
+            return table
+        rows = np.argsort(np.argsort(self.corpus.lengths == 0, kind="stable"))
+        cells = sparse.vstack([table.cells, sparse.csr_array(counts)], "csr")
+        left = np.pad(table.left, ((0, len(counts)), (0, 0)))
+        return Table(cells[rows], left[rows], table.right)
+
+    @cached_property
+    def _empty_counts(self) -> Matrix:
+        empty = self.corpus.lengths == 0
+        counts = np.tile(self.sizes + 1e-9, (int(empty.sum()), 1))
+        if self.neighbours is not None and empty.any():
+            counts += self.neighbours.T.tocsr()[empty][:, ~empty] @ np.asarray(super().theta)
+        return counts
 
 
 def followed(graph: Graph) -> sparse.csr_array:

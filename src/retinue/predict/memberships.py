@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from retinue.arrays import Vector
 from retinue.data.ids import Ids
 from retinue.errors import require_choice, require_number
 from retinue.posterior.estimates import Estimate
-from retinue.posterior.interface import Posterior
+from retinue.posterior.interface import GRAPH, Posterior
 from retinue.predict.recommending import codes_of
 
 if TYPE_CHECKING:
@@ -26,27 +27,55 @@ def memberships(
     terms, rows, columns, *_ = posterior.axes
     if side is not None:
         require_choice("side", side, f"{terms.row}s", f"{terms.column}s")
-    if side != f"{terms.column}s":
-        codes = None if wanted is None else codes_of(rows, wanted, terms.row)
-        return theta_table(posterior.theta, rows, codes, interval)
-    codes = None if wanted is None else codes_of(columns, wanted, terms.column)
-    topic, column, values = _entries(posterior.phi, None, codes, interval)
-    return _frame(columns[column], topic, values)
+    require_number("interval", interval, 0.01, 0.9999)
+    of_columns = side == f"{terms.column}s"
+    ids, term = (columns, terms.column) if of_columns else (rows, terms.row)
+    codes = None if wanted is None else codes_of(ids, wanted, term)
+    if of_columns:
+        row, column, share = _entries(posterior.phi, None, codes)
+        table = _frame(ids[column], row, share)
+    else:
+        row, column, share = _entries(posterior.theta, codes, None)
+        table = _frame(ids[row], column, share)
+    if interval is not None and (spreads := posterior.spreads):
+        # The lower end of a spike's central interval, such as 1e-26, rests wholly on the prior.
+        # Phi's prior is too uncertain for that, since writers whom nobody follows are never seen.
+        ends = spreads[of_columns].interval(row, column, share, interval, from_zero=of_columns)
+        table["low"], table["high"] = ends
+    return table
 
 
-def theta_table(
-    theta: Estimate, ids: Ids, codes: Vector | None = None, interval: float | None = None
-) -> pd.DataFrame:
-    """Return ``id``, ``topic`` and ``share`` for some rows or for all, the largest share first."""
-    row, topic, values = _entries(theta, codes, None, interval)
-    return _frame(ids[row], topic, values)
+def theta_table(theta: Estimate, ids: Ids) -> pd.DataFrame:
+    """Return ``id``, ``topic`` and ``share`` for all rows, the largest share first."""
+    row, topic, share = _entries(theta, None, None)
+    return _frame(ids[row], topic, share)
+
+
+def clusters(posterior: Posterior) -> pd.DataFrame:
+    """Return each row's ``id``, its leading ``topic``, and that topic's ``share``."""
+    return _frame(posterior.axes.rows[:], *leading_topics(posterior))
+
+
+def leading_topics(posterior: Posterior) -> tuple[Vector, Vector]:
+    """Return each row's leading topic, and that topic's share.
+
+    In an undirected graph each tie is two edges, one labelled from each end. Theta counts only an
+    account's own labels, so it is averaged with those that the neighbours gave.
+    """
+    terms, rows, columns, *_ = posterior.axes
+    if terms != GRAPH or rows != columns or ((edges := posterior.observed()) != edges.T).nnz:
+        return posterior.theta.largest()
+    total = posterior.theta.total
+    incoming = posterior.phi.total.scaled(posterior.sizes).cells.T.tocsr()
+    weights = len(posterior.theta.draws) / np.maximum(incoming.sum(axis=1), 1e-300)
+    both = total._replace(cells=total.cells + sparse.diags_array(weights) @ incoming)
+    return Estimate([both.normalised()]).largest()
 
 
 def _entries(
-    estimate: Estimate, rows: Vector | None, columns: Vector | None, interval: float | None
-) -> tuple[Vector, Vector, dict[str, Vector]]:
-    """Return the rows, columns and values to list, sorted by row and then by falling share."""
-    require_number("interval", interval, 0.01, 0.9999)
+    estimate: Estimate, rows: Vector | None, columns: Vector | None
+) -> tuple[Vector, Vector, Vector]:
+    """Return the rows, columns and shares to list, sorted by row and then by falling share."""
     height, width = estimate.shape
     if rows is None and columns is None and height * width > MOST_ROWS:
         row, column = estimate.leading()
@@ -54,15 +83,13 @@ def _entries(
         rows = np.arange(height) if rows is None else rows
         columns = np.arange(width) if columns is None else columns
         row, column = np.repeat(rows, len(columns)), np.tile(columns, len(rows))
-    values = {"share": estimate.mean(row, column)}
-    if interval is not None and estimate.evidence is not None:
-        values["low"], values["high"] = estimate.interval(row, column, interval)
+    share = estimate.mean(row, column)
     # Complex numbers sort by their real part and then by the other, faster than `lexsort` here.
-    order = np.argsort(row - 1j * values["share"], kind="stable")
-    return row[order], column[order], {name: value[order] for name, value in values.items()}
+    order = np.argsort(row - 1j * share, kind="stable")
+    return row[order], column[order], share[order]
 
 
-def _frame(ids: Vector, topics: Vector, values: dict[str, Vector]) -> pd.DataFrame:
+def _frame(ids: Vector, topics: Vector, shares: Vector) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame({"id": ids, "topic": topics, **values})
+    return pd.DataFrame({"id": ids, "topic": topics, "share": shares})

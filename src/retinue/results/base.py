@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from retinue.arrays import Vector
 from retinue.io.atomic import FilePath, atomic_write, require_replaceable
 from retinue.io.exporting import write_tables
+from retinue.io.gephi import require_graph_file, write_graph
 from retinue.posterior.estimates import Estimate
 from retinue.posterior.interface import Posterior
-from retinue.predict.memberships import memberships
+from retinue.posterior.sampled import Sampled
+from retinue.predict.memberships import clusters, memberships
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,8 +49,8 @@ class Result(ABC):
             One id or several. By default, all. If that would pass two million rows, the table
             leaves out the small shares that come from the prior alone.
         interval
-            The posterior mass between ``low`` and ``high``. None leaves them out, which is faster.
-            A fit by EM has no intervals.
+            The posterior mass between ``low`` and ``high``, over the draws of all the chains. None
+            leaves them out, which is faster. A fit by EM has no intervals.
 
         Returns
         -------
@@ -63,6 +65,26 @@ class Result(ABC):
         (5, 1.0)
         """
         return memberships(self.posterior, side, ids, interval)
+
+    def clusters(self) -> pd.DataFrame:
+        """Put each reader or document in one group: its leading topic.
+
+        In an undirected graph, an account's shares are the mean of its theta and of the topics of
+        the edges that lead to it, which finds groups better than theta alone.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns ``id``, ``topic`` and ``share``, with one row for each id. A share well
+            below 1 shows a reader or document that belongs to other groups too.
+
+        Examples
+        --------
+        >>> fit = retinue.fit(retinue.planted_graph().graph, num_topics=5, num_sweeps=10)
+        >>> fit.clusters().shape
+        (400, 3)
+        """
+        return clusters(self.posterior)
 
     def diagnose(self, test: Any = None) -> Verdict:
         """Say in plain words whether to trust this fit.
@@ -99,11 +121,87 @@ class Result(ABC):
             file.write(page.encode(errors="replace"))
         return verdict
 
-    def to_arviz(self) -> Any:
-        """Return the chains' traces, with a draw for each sweep after warm-up, for ArviZ."""
+    def to_arviz(
+        self,
+        *,
+        theta: Any = None,
+        phi: Any = None,
+        log_likelihood: bool = False,
+        posterior_predictive: bool = False,
+        prior_predictive: bool = False,
+        num_draws: int | None = None,
+        seed: int = 0,
+        quiet: bool = False,
+    ) -> Any:
+        """Return the chains for ArviZ: their traces, or on request the posterior itself.
+
+        With no arguments, the result is an `xarray.Dataset` of the traces, with a draw for each
+        sweep after warm-up. Any request gives ArviZ's own container of groups instead. Its size is
+        printed first, and it is refused if it would not fit in memory.
+
+        Parameters
+        ----------
+        theta, phi
+            The ids of readers or documents, and of writers or words, or True for all. Their shares
+            join the ``posterior`` group, with every chain's topics aligned to the reported ones.
+        log_likelihood
+            Whether to add a value for each edge or token, for ``az.loo`` and ``az.compare``.
+        posterior_predictive, prior_predictive
+            Whether to draw a new writer for each edge, from the fit and from the model's prior.
+            Writers are given by their positions in ``fit.graph.writers``, and words by theirs in
+            the vocabulary, as they are in ``observed_data``.
+        num_draws
+            The draws of each chain. By default those that the fit kept, but with ``log_likelihood``
+            at least 100 in all. For more than were kept, the chains run on from where they ended.
+        seed
+            The seed of these draws.
+        quiet
+            Whether to leave out the line that states the size.
+
+        Examples
+        --------
+        >>> fit = retinue.fit(retinue.planted_graph().graph, num_topics=5, num_sweeps=10)
+        >>> fit.to_arviz(theta=[7, 8]).posterior["theta"].dims
+        ('chain', 'draw', 'reader_id', 'topic')
+        """
+        from retinue.diagnostics.inference_data import inference_data
         from retinue.diagnostics.traces import to_arviz
 
-        return to_arviz(self.posterior)
+        wanted = {
+            "log_likelihood": log_likelihood,
+            "posterior_predictive": posterior_predictive,
+            "prior_predictive": prior_predictive,
+        }
+        groups = [name for name, asked in wanted.items() if asked]
+        if not groups and all(asked is None or asked is False for asked in (theta, phi, num_draws)):
+            return to_arviz(self.posterior)
+        return inference_data(self.posterior, theta, phi, groups, num_draws, seed, quiet)
+
+    def to_networkx(self) -> Any:
+        """Return the edges, or the links of documents, as a `networkx.DiGraph` with topics on it.
+
+        Each node has a ``kind``, and the ``topic`` and ``share`` of `clusters`. A writer who is not
+        also a reader has the commonest topic of its edges. Each edge of a graph has its ``topic``
+        from `Fit.labels`, and its number of copies as ``weight``.
+
+        Nodes are the ids of the data. But if readers and writers are different things that share
+        some ids, as user 7 and artist 7 do, the nodes are ``("reader", id)`` and
+        ``("writer", id)``.
+
+        Examples
+        --------
+        >>> fit = retinue.fit([("ann", "bob"), ("bob", "ann"), ("bob", "cy")], num_topics=1)
+        >>> fit.to_networkx().nodes["cy"]
+        {'kind': 'writer', 'topic': 0, 'share': 1.0}
+        """
+        from retinue.predict.labelled_graph import labelled_graph
+
+        return labelled_graph(self.posterior)
+
+    def to_gephi(self, path: FilePath) -> None:
+        """Write the graph of `to_networkx` to a file whose name ends in .gexf or .graphml."""
+        require_graph_file(path)
+        write_graph(self.to_networkx(), path)
 
     def export(
         self, folder: FilePath, n: int = 100, *, interval: float | None = None
@@ -125,6 +223,14 @@ class Result(ABC):
     @abstractmethod
     def settings(self) -> Mapping[str, Any]:
         """Every choice that made this fit. A prior that is None was learned, or does not apply."""
+
+    @property
+    def trials(self) -> pd.DataFrame | None:
+        """What ``num_topics="auto"`` tried and how each did on held-out data, or else None."""
+        import pandas as pd
+
+        search = self.posterior.run.search if isinstance(self.posterior, Sampled) else None
+        return pd.DataFrame(search["trials"]) if search and "trials" in search else None
 
     @property
     def num_topics(self) -> int:

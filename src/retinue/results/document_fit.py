@@ -62,13 +62,6 @@ class DocumentFit(Result):
         table = listing.topics(self.posterior, n, by)
         return table.assign(coherence=self.coherence[table["topic"]])
 
-    def clusters(self) -> pd.DataFrame:
-        """Return each document's ``id``, its leading ``topic``, and that topic's ``share``."""
-        import pandas as pd
-
-        topic, share = self.shares.argmax(axis=1), self.shares.max(axis=1)
-        return pd.DataFrame({"id": self.corpus.ids[:], "topic": topic, "share": share})
-
     def important(self, n: int = 10, *, members_first: bool = True) -> pd.DataFrame:
         """List each topic's ``n`` most important documents, by topical ranking of directed links.
 

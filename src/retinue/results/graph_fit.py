@@ -186,14 +186,6 @@ class Fit(Result):
         return self.run.settings
 
     @property
-    def trials(self) -> pd.DataFrame | None:
-        """What ``num_topics="auto"`` tried and how each did on held-out edges, or else None."""
-        import pandas as pd
-
-        trials = (self.run.search or {}).get("trials")
-        return None if trials is None else pd.DataFrame(trials)
-
-    @property
     def ranking(self) -> Ranking:
         """How lists are ordered: by p(w | r), unless ``"auto"`` or `ranked` chose otherwise."""
         return Ranking.of(self.posterior)
