@@ -1,4 +1,4 @@
-"""Which chains do more than plain sweeps, and when. This needs no JAX, as planning a fit asks."""
+"""Which chains merge topics and move blocks, and when. A fit is planned from this without JAX."""
 
 from __future__ import annotations
 

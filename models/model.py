@@ -165,8 +165,14 @@ class Model(Configurable, ABC):
     # What the rest of the package asks about a model
 
     def checked_prior(self, data: Data) -> Prior:
-        """Return `prior`, or raise an error if a value has a shape that the kernel cannot use."""
+        """Return `prior`, or raise an error if the kernel cannot use one of its values."""
         prior = self.prior(data)
+        names = [name for values in prior for name in values]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(
+                f"The prior of {self.name} has two values named {repeated[0]!r}, which vary with "
+                "different things. Only one could be used, so give the new one another name."
+            )
         shapes: dict[str, dict[str, tuple[int, ...]]] = {
             "topic": {"(topics,)": (data.num_topics,)},
             "reader": {

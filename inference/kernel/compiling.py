@@ -47,7 +47,9 @@ class compiled:
         """Trace the function for arguments like these, and return it ready to compile."""
         with jax.default_device(cpu()):
             options = xla.known(xla.KERNEL_OPTIONS)
-            function = jax.jit(self._function, donate_argnums=self._donate, compiler_options=options)
+            function = jax.jit(
+                self._function, donate_argnums=self._donate, compiler_options=options
+            )
             return function.lower(*arguments)
 
     def _compile(self, arguments: tuple[Any, ...]) -> Any:

@@ -111,7 +111,11 @@ def as_table(matrix: Matrix) -> Table:
 
 
 def theta_from(factors: Factors, tables: CountTables, prior: Prior) -> Table:
-    """Return the reader part of ``factors`` at every reader and topic."""
+    """Return the reader part of ``factors`` at every reader and topic.
+
+    At a count of 0 it must have the form a_k + s_r b_k, as a sum or a product of a topic's term and
+    a reader's term does. The smoothing then has rank 2.
+    """
     num_topics, num_readers = tables.readers.shape
     cells = tables.readers.T.tocsr()
     readers = np.repeat(np.arange(num_readers), np.diff(cells.indptr))
@@ -125,14 +129,17 @@ def theta_from(factors: Factors, tables: CountTables, prior: Prior) -> Table:
     by_reader = np.broadcast_to(empty(slice(None), 0) - empty(0, 0), num_readers)
     if not by_reader.any():
         return Table(cells, np.ones((num_readers, 1)), by_topic[None].astype(float))
-    odd = np.abs(by_reader).argmax()
-    if not np.allclose(empty(odd, slice(None)), by_topic + by_reader[odd]):
-        raise InputError(
-            "The reader part at a count of 0 is not a topic's term plus a reader's term, "
-            "so the model must define its own `predictive`."
-        )
+    # The reader who differs most from the first gives b_k, and a few others test the form.
+    order = np.argsort(-np.abs(by_reader))
+    slope = (empty(order[0], slice(None)) - by_topic) / by_reader[order[0]]
+    for other in order[:: 1 + num_readers // 8]:
+        if not np.allclose(empty(other, slice(None)), by_topic + by_reader[other] * slope):
+            raise InputError(
+                "At a count of 0, the reader part is neither a sum nor a product of a topic's term "
+                "and a reader's term, so the model needs its own `predictive` and `log_joint`."
+            )
     left = np.stack([np.ones(num_readers), by_reader], axis=1)
-    return Table(cells, left, np.stack([by_topic, np.ones(num_topics)]))
+    return Table(cells, left, np.stack([by_topic, slope]))
 
 
 def phi_from(factors: Factors, tables: CountTables, prior: Prior) -> Table:

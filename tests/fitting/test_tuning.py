@@ -76,7 +76,7 @@ def test_a_tiny_graph_is_fitted_without_trials(capsys):
         ({"budget": 0}, "`budget` must be"),
         ({"num_sweeps": "many"}, "`num_sweeps` must be"),
         ({"alpha": [0.1, 0.2]}, "`alpha` cannot be a list"),
-        ({"gamma": 1}, "no setting gamma"),
+        ({"gamma": 1}, "no setting `gamma`"),
     ],
 )
 def test_mistakes(graph, mistake, message):

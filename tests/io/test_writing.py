@@ -27,12 +27,12 @@ ids = st.text("=+-@'\"#%,;\t 1aé", min_size=1, max_size=5).map(str.strip).filte
 @given(st.lists(st.tuples(ids, ids), min_size=1))
 @example([("=cmd()", "'=cmd()"), ("# a", "-1"), ("'-1", "-1+1"), ("'a", "two\nlines")])
 def test_no_exported_id_is_a_formula_and_each_reads_back(edges):
-    graph, file = read_edges(edges), io.StringIO()
+    graph, file = read_edges(edges, split=False), io.StringIO()
     write_table(graph.to_frame(), file)
     for row in csv.reader(io.StringIO(file.getvalue())):
         for cell in row:
             assert cell[0] not in "=+-@" or (cell[0] == "-" and cell[1:].isdigit())
-    assert read_edges(io.StringIO(file.getvalue())) == graph
+    assert read_edges(io.StringIO(file.getvalue()), split=False) == graph
 
 
 def test_paths_and_streams_get_the_same_table(tmp_path, monkeypatch):

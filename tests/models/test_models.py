@@ -178,11 +178,12 @@ def test_the_statistics_of_the_paths(planted):
         ({"alpha": [1, 2], "num_topics": 3}, "2 entries for 3 topics"),
         ({"beta": 0.1}, "has no `beta`"),
         ({"rule": "other"}, "`rule` must be"),
-        ({"c1": 2}, "no setting c1"),
+        ({"c1": 2}, "no setting `c1`"),
         ({"model": "2path-w", "c1": 2, "path_share": 0.1}, "not both"),
         ({"model": "wlda-w", "weights": [1.0]}, "1 weights for"),
         ({"model": "wlda-w", "weights": [-1.0]}, "Weight number 0"),
-        ({"num_chains": 50_000, "num_topics": 50_000, "num_sweeps": 10**6}, "GB of memory"),
+        ({"num_chains": 1000, "num_topics": 50_000, "num_sweeps": 10**6}, "GB of memory"),
+        ({"num_chains": 100_000}, "from 1 to 1,000"),
     ],
 )
 def test_impossible_options_are_refused(options, message, split):

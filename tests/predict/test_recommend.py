@@ -134,7 +134,7 @@ def test_a_ranking_is_saved_and_changes_no_probability(planted, fit, tmp_path):
     again = retinue.load(tmp_path / "ranked.fit")
     assert (again.ranking, again.trials, fit.ranking) == ((0.5, 0.2), None, (1, 0))
     assert pairs(again.recommend()) != pairs(fit.recommend())
-    assert repr(again) == f"{fit!r}\nLists are ranked with power 0.5 and novelty 0.2."
+    assert again.describe() == f"{fit.describe()}\nLists are ranked with power 0.5 and novelty 0.2."
     assert again.ranked(power=1).ranking == (1, 0.2)
     pd.testing.assert_frame_equal(again.ranked(power=1, novelty=0).recommend(), fit.recommend())
     test = planted.graph.to_frame().assign(reader=lambda edges: (edges["reader"] + 1) % 400)[:500]

@@ -90,7 +90,7 @@ def explain(options: Namespace) -> None:
     names = {topic: f"topic {topic} ({writers})" for topic, writers in leading.items()}
     names |= {-1: "other topics, and those that do not recur", fit.num_topics: "popularity"}
     pair = f"{printable(writer)} | {printable(reader)}"
-    print(f"{'p' if fit.ranking.plain else 'score'}({pair}) = {score:.4g}\n\nBy topic")
+    print(f"{'p' if fit.ranking.is_probability else 'score'}({pair}) = {score:.4g}\n\nBy topic")
     for row in topics:
         through = f", through {_listed(row['follows'])}" if row["follows"] else ""
         print(f"{row['share']:7.1%}  {names.get(row['topic'], 'an empty topic')}{through}")

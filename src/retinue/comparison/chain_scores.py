@@ -37,14 +37,14 @@ def one_chain(
     return Sampled(Run(problem, seed, schedule, pairs, (chain,), plain=plain))
 
 
-class Scores(NamedTuple):
+class LogScores(NamedTuple):
     """Log scores of held-out edges, summed for each reader who has any."""
 
     normalised: Vector
     own_path: Vector | None
 
     @classmethod
-    def of(cls, posterior: Sampled, edges: HeldOut, own_path: bool) -> Scores:
+    def of(cls, posterior: Sampled, edges: HeldOut, own_path: bool) -> LogScores:
         """Score ``edges`` by ln p(w | r), and on their own paths if that is wanted and possible."""
         group = np.unique(edges.reader, return_inverse=True)[1]
         normalised = np.bincount(

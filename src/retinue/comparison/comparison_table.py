@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from retinue.comparison.cases import Case
-    from retinue.comparison.chain_scores import Scores
+    from retinue.comparison.chain_scores import LogScores
 
 
 class Outcome(NamedTuple):
@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
     own_path: Vector | None
 
     @classmethod
-    def of(cls, case: Case, scores: Sequence[Scores]) -> Outcome:
+    def of(cls, case: Case, scores: Sequence[LogScores]) -> Outcome:
         """Gather a case and its scores under each seed."""
         trials = tuple((case.constants(point), value) for point, value in case.tried.items())
         normalised, own_path = zip(*scores, strict=True)

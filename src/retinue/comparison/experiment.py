@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from retinue.comparison.cases import PAPER_CASES, Case, Point, make_cases
-from retinue.comparison.chain_scores import Scores, one_chain
+from retinue.comparison.chain_scores import LogScores, one_chain
 from retinue.comparison.comparison_table import Comparison, Outcome
 from retinue.data.graph import Graph
 from retinue.errors import InputError, require_count
@@ -161,13 +161,13 @@ class _Bench:
 
     def score(
         self, jobs: Sequence[tuple[Model, int]], edges: HeldOut, own_path: bool = False
-    ) -> list[Scores]:
+    ) -> list[LogScores]:
         """Return the scores of each pair of a model and a seed, in order."""
 
-        def run(model: Model, seed: int) -> Scores:
+        def run(model: Model, seed: int) -> LogScores:
             problem = Problem(self.train, model, self.num_topics)
             fit = one_chain(problem, seed, self.schedule, self.plain, threads.pause)
-            return Scores.of(fit, edges, own_path)
+            return LogScores.of(fit, edges, own_path)
 
         with Threads(self.cores) as threads:
             futures = [threads.submit(run, *job) for job in jobs]

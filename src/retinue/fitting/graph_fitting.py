@@ -22,6 +22,7 @@ from retinue.inference.traced_pairs import choose_pairs, likely_pairs
 from retinue.limits import MAX_CHAINS, MAX_SHARDS, MAX_TOPICS, require_size
 from retinue.models.model import Model
 from retinue.models.names import DEFAULT, model_named
+from retinue.models.restoring import model_from_saved, saved_name
 from retinue.posterior.run import Problem, Run
 from retinue.posterior.sampled import Sampled
 
@@ -72,8 +73,7 @@ def choose_model(
         return model_named(DEFAULT if model is None else model, **own)
     if not own:
         return earlier
-    inherited = {name: value for name, value in earlier.settings.items() if name != "side"}
-    return model_named(earlier.name, **(inherited | own))
+    return model_from_saved(saved_name(earlier), earlier.settings | own, earlier)
 
 
 def _planned(

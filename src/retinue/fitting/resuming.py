@@ -36,7 +36,7 @@ def continued(run: Run, earlier: Run | None, job: Job) -> Run:
 
 
 def _takes_another_course(run: Run, num_warmup: int) -> bool:
-    """Return whether the first sweeps of ``run`` would have been others under ``num_warmup``."""
+    """Return whether a warm-up of ``num_warmup`` would have changed the first sweeps of ``run``."""
     if run.problem.model.depends_on_warmup:
         return num_warmup != run.schedule.num_warmup
     now, before = map(has_time_to_merge, (run.schedule.num_warmup, num_warmup))

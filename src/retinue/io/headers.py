@@ -1,4 +1,16 @@
-"""Where a table of text starts, and whether it has a header."""
+"""Where a table of text starts, and whether it has a header.
+
+The first of these rules that applies decides:
+
+1. A row is the header if it has the names that were asked for, two usual names, or words above
+   columns of numbers (`_obvious_header`). Shorter rows above it are titles.
+2. The first row is data if it holds a known id, a number, a date, an address or a sentence, or a
+   cell that occurs again below.
+3. It is a header if it starts with a usual name, or names a reader or an id.
+4. A second file is read as the first was. Otherwise the user is asked.
+
+If there is no header, a comment just above the data may still name the columns.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +34,7 @@ MISSING = re.compile(r"|-|\?|na|n/a|nan|null|none|-?inf(inity)?", re.IGNORECASE)
 _NO_NAME = re.compile(r"@\w|://|\d{5}|^(\S+\s+){5}")
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """A table's first line of data, the most cells that a row may have, and any header."""
 
     start: int
@@ -30,7 +42,7 @@ class Layout(NamedTuple):
     names: list[str] | None = None
 
 
-def find_layout(text: Delimited, rows: list[Row], options: Options, *, texts: bool) -> Layout:
+def find_layout(text: Delimited, rows: list[Row], options: Options, *, texts: bool) -> TableLayout:
     """Find the layout of a table from its first ``rows``. With ``texts``, it holds documents."""
     if max(len(row.cells) for row in rows) > MAX_COLUMNS:
         raise InputError(
@@ -41,12 +53,12 @@ def find_layout(text: Delimited, rows: list[Row], options: Options, *, texts: bo
     width = max(widths, key=lambda width: (widths[width], width), default=1)
     marked = (row.cells[0].startswith(("#", "%")) and len(row.cells) != width for row in rows)
     rows = rows[next((at for at, comment in enumerate(marked) if not comment), 0) :]
-    if options.header is not False and (header := _plain_header(text, rows, options)):
+    if options.header is not False and (header := _obvious_header(text, rows, options)):
         return _below(header)
     # One word above lines of words is one column of names, under its header.
     lone = len(rows[0].cells) == 1 and rows[0].cells[0].isidentifier()
     if lone and text.separator == " " and not (options.separator or options.header):
-        return Layout(rows[0].line, 1)
+        return TableLayout(rows[0].line, 1)
     at = next((at for at, row in enumerate(rows) if row.filled > 1), 0)
     if options.header:
         return _below(rows[at])
@@ -58,8 +70,10 @@ def find_layout(text: Delimited, rows: list[Row], options: Options, *, texts: bo
                 raise uneven(text.name, line, width, header=False)
     else:
         width = max(len(row.cells) for row in rows)
-    layout = Layout(rows[0].line, width)
-    if options.header is None and _is_header(text, rows[at], rows[at + 1 :], options, texts):
+    layout = TableLayout(rows[0].line, width)
+    if options.header is None and _is_doubtful_row_a_header(
+        text, rows[at], rows[at + 1 :], options, texts
+    ):
         return _below(rows[at])
     # SNAP names the columns in the last comment above them.
     above = text.line(layout.start - 1) if layout.start > options.skip + 1 else ""
@@ -90,12 +104,12 @@ def has_names(cells: list[str], names: Sequence[object]) -> bool:
     return bool(wanted) and wanted <= {cell.casefold() for cell in cells if not cell.isdigit()}
 
 
-def _below(header: Row) -> Layout:
+def _below(header: Row) -> TableLayout:
     lines = 1 + "".join(header.cells).count("\n")
-    return Layout(header.line + lines, len(header.cells), header.cells)
+    return TableLayout(header.line + lines, len(header.cells), header.cells)
 
 
-def _plain_header(text: Delimited, rows: list[Row], options: Options) -> Row | None:
+def _obvious_header(text: Delimited, rows: list[Row], options: Options) -> Row | None:
     """Return the row that is plainly a header, by its names or by the columns beneath it."""
     top = rows[:TITLE_ROWS]
     for row in top:
@@ -133,7 +147,9 @@ def _plain_header(text: Delimited, rows: list[Row], options: Options) -> Row | N
     return None
 
 
-def _is_header(text: Delimited, row: Row, below: list[Row], options: Options, texts: bool) -> bool:
+def _is_doubtful_row_a_header(
+    text: Delimited, row: Row, below: list[Row], options: Options, texts: bool
+) -> bool:
     """Return whether a first row that is not plainly a header is one, or ask."""
     cells, others = row.cells, [other.cells for other in below if other.cells != row.cells]
     if len(cells) == 1:

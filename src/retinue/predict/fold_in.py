@@ -60,8 +60,8 @@ def share_out(
 def new_readers(scorer: Scorer, degrees: Vector, follows: Sequence[Vector], power: float) -> Table:
     """Return theta, laid out as the scorer's, for readers who follow the given writers' codes.
 
-    A model's prior knows a reader only by their number of follows. So a new reader takes the prior
-    of the fitted reader whose number, in ``degrees``, is nearest. ``power`` is that of the
+    The built-in priors know a reader only by their number of follows. So a new reader takes the
+    prior of the fitted reader whose number, in ``degrees``, is nearest. ``power`` is that of the
     `Ranking` which made the scorer.
     """
     writers = np.unique(np.concatenate(follows))
@@ -70,6 +70,8 @@ def new_readers(scorer: Scorer, degrees: Vector, follows: Sequence[Vector], powe
     rows = []
     for own, terms in zip(follows, left, strict=True):
         prior = (terms[:, None] * scorer.theta.right).sum(axis=0, dtype=float)
+        # In a draw, theta_k = (n_k + alpha_k) / (n + sum of alpha). The scorer holds the prior's
+        # part of that, divided by the number of draws, so alpha follows from the part left free.
         free = 1 - prior.sum()
         alpha = np.maximum(prior * scorer.num_draws * len(own) / max(free, 1e-6), _LEAST_PRIOR)
         # The scorer holds all the draws' topics side by side, so a follow is a token in each draw.
@@ -79,6 +81,7 @@ def new_readers(scorer: Scorer, degrees: Vector, follows: Sequence[Vector], powe
         counts = share_out(values, alpha[:, None], np.ones(cells.nnz), cells.row, token)[1][:, 0]
         if not counts.any():  # a model may drop a writer from every topic
             counts = alpha
+        # The ranking raises counts to its power, as it did the fitted readers'.
         counts *= np.maximum(counts, _LEAST_COUNT) ** (power - 1)
         rows.append(sparse.csr_array(counts[None] * (free / counts.sum())))
     return Table(sparse.vstack(rows, "csr"), left, scorer.theta.right)

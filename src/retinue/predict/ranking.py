@@ -40,7 +40,7 @@ class Ranking(NamedTuple):
         return cls(**(posterior.run.search or {}).get("ranking", {}))
 
     @property
-    def plain(self) -> bool:
+    def is_probability(self) -> bool:
         """Whether the score is p(w | r)."""
         return self == Ranking()
 

@@ -76,7 +76,7 @@ class Exclusions:
 
 @dataclass(frozen=True, eq=False)
 class Recommender:
-    """A posterior made ready to list writers. The tables that takes are built on first use."""
+    """Lists writers from a posterior. Its tables are built when they are first needed."""
 
     posterior: Sampled
 

@@ -258,7 +258,7 @@ class Fit(Result):
             f"Fit of {self.model.name} with {self.num_topics:,} topics to {self.graph}\n"
             f"{len(self.chains)} x {settings['num_sweeps']:,} sweeps from seed {settings['seed']}, "
             f"{len(self.draws)} draws kept; {', '.join(chosen)}\n{self.run.note}"
-            f"{'' if self.ranking.plain else ranking}"
+            f"{'' if self.ranking.is_probability else ranking}"
         )
 
 
