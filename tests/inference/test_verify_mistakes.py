@@ -148,8 +148,14 @@ UPDATES = {
 
 @pytest.mark.parametrize("mistake", UPDATES)
 def test_a_wrong_update_fails_gewekes_test(mistake, monkeypatch):
-    monkeypatch.setattr("retinue.inference.checks.subject.NUM_SIMULATIONS", 150)  # plenty for these
-    assert "standard errors" in failure(UPDATES[mistake], "geweke")
+    # Mistakes this gross need less work than verify does.
+    monkeypatch.setattr("retinue.inference.checks.subject.NUM_SIMULATIONS", 250)
+    monkeypatch.setattr("retinue.inference.checks.geweke.NUM_UPDATES", 1)
+    assert "standard errors" in failure(UPDATES[mistake], "updates")
+
+
+def test_a_wrong_update_fails_in_the_whole_sampler_too():
+    assert "standard errors" in failure(UPDATES["beta forgets the number of writers"], "geweke")
 
 
 def test_an_update_that_counts_one_edge_too_many_for_each_reader_fails(monkeypatch):
