@@ -218,8 +218,8 @@ def rewritten(source, target, name, change):
 
 
 def test_a_newer_format_is_refused(saved, tmp_path):
-    newer = lambda text: json.dumps({**json.loads(text), "version": 2})  # noqa: E731
-    with pytest.raises(retinue.InputError, match=r"version 2.*Upgrade"):
+    newer = lambda text: json.dumps({**json.loads(text), "version": 3})  # noqa: E731
+    with pytest.raises(retinue.InputError, match=r"version 3.*Upgrade"):
         retinue.load(rewritten(saved, tmp_path / "a.fit", "fit.json", newer))
 
 
@@ -277,3 +277,15 @@ def test_fits_saved_earlier_open_whole(model):
     longer = retinue.fit(fit.graph, resume=fit, num_sweeps=20)
     for before, after in zip(fit.chains, longer.chains, strict=True):
         np.testing.assert_array_equal(before.trace["log_joint"], after.trace["log_joint"][:16])
+
+
+def test_fits_of_format_2_open_whole():
+    fit = retinue.load(FIXTURES / "format-2-graph.fit")
+    scores = fit.recommend("bo").set_index("writer")["score"].to_dict()
+    assert scores == pytest.approx({"gin": 0.262514, "rum": 0.201727}, abs=1e-6)
+    assert (fit.run.until_settled, fit.run.plain, fit.graph.reading.min_value) == (True, False, 4)
+    documents = retinue.load(FIXTURES / "format-2-documents.fit")
+    assert documents.settings["model"] == "polya-w"
+    assert documents.shares[:, 0] == pytest.approx(
+        [0.991902, 0.989253, 0.007933, 0.007933, 0.538462], abs=1e-6
+    )

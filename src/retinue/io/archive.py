@@ -19,7 +19,7 @@ from retinue.io.atomic import FilePath as FilePath
 from retinue.io.atomic import as_path, atomic_write
 from retinue.machine.spill import release
 
-VERSION = 1
+VERSION = 2  # version 1 lacks some optional members, and opens as it is
 Arrays = Mapping[str, Any]
 _HEADER = "fit.json"
 _MAX_EXPANSION = 20  # fits are written uncompressed, but someone may have compressed one since
