@@ -20,6 +20,7 @@ nav:
   - Models and samplers:
       - plates.md
       - derivations.md
+      - deriving.md
       - verify.md
       - extending.md
   - Reference:

@@ -42,10 +42,11 @@ assert statistics["ratio"]["mean followers of the writer"] > 3
 assert statistics["ratio"]["mean entropy of p(z | w)"] > 1
 """,
     "3-checking-a-derivation": """
-assert [check.check for check in wrong.failures] == ["conditional", "distance"]
-rows = mended.to_frame().set_index("check")
-assert (rows["status"].drop("svi") == "passed").all()
-assert rows["error"][["conditional", "distance"]].max() < 1e-6
+assert abs(by_formula - by_averaging) < 0.1
+assert abs(by_formula - derived.log_joint({"z": z})) < 1e-6
+assert mended and not wrong
+assert f"{b.sum():.7g}" in wrong.failures[0].detail
+assert gaps["NUTS"] < 0.01 and gaps["SVI"] > 2 * gaps["NUTS"]
 distance = paper.to_frame().set_index("rule")["error"]
 assert distance["exact"] < 1e-6 < 0.01 < distance["published"]
 """,

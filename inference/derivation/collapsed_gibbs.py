@@ -14,7 +14,7 @@ from jax.custom_batching import sequential_vmap
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
 
-from retinue.errors import InputError
+from retinue.errors import SMALLEST, InputError
 from retinue.inference.derivation.derived import Derived, derive
 from retinue.inference.derivation.derived_sweep import DerivedSweep
 from retinue.inference.derivation.expressions import where
@@ -29,6 +29,12 @@ class DerivedSampler:
     """A function's sampler on one set of data. It travels in the state, as a constant."""
 
     def __init__(self, derived: Derived) -> None:
+        for name, concentration in derived.concentrations.items():
+            if concentration.max(axis=-1).min() < SMALLEST:
+                reason = (
+                    f"has a row with every concentration below {SMALLEST:g}, too small to sample"
+                )
+                raise derived.traced.refusal(name, reason)
         self.derived, plans = derived, plan_visits(derived.structure)
         self.sweeper = as_lda(derived.structure, plans) or DerivedSweep(derived.structure, plans)
         self.start = jax.jit(self.sweeper.start)
@@ -214,11 +220,7 @@ def dirichlet(key: Array, concentration: Array) -> Array:
 
 def _typed(key: Array) -> Array:
     """Return a key of either style as `jax.random.key` makes them."""
-    return (
-        key
-        if jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
-        else jax.random.wrap_key_data(key)
-    )
+    return key if jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else jax.random.wrap_key_data(key)
 
 
 def _checked(labels: Mapping[str, Any], derived: Derived) -> Arrays:

@@ -187,8 +187,11 @@ class Derived:
         rng = np.random.default_rng(0)
         num_values = sum(np.prod(site.shape) for site in self.traced.sites.values())
         for _ in range(int(np.clip(100_000 // max(num_values, 1), 1, 8))):
-            known = {s: rng.integers(s.num_values, size=s.shape) for s in self.labels.values()}
-            values = {label.name: drawn for label, drawn in known.items()}
+            values: dict[str, Any] = {
+                name: rng.integers(label.num_values, size=label.shape)
+                for name, label in self.labels.items()
+            }
+            known = self._known(values)
             for table in self.structure.concentrations:
                 cells = rng.uniform(0.1, 1, table.shape)
                 known[table] = cells = cells / cells.sum(axis=-1, keepdims=True)

@@ -21,6 +21,7 @@ from retinue.inference.derivation.expressions import (
     Entry,
     Expression,
     apply,
+    entries,
     rewrite,
 )
 from retinue.inference.derivation.storage import Arrays, Storage, on_device
@@ -77,14 +78,15 @@ class DerivedSweep:
         name = plan.label.name
 
         def resample(state: Arrays, i: Array) -> tuple[Arrays, None]:
-            visit = _Visit(plan, self.storage, {LABEL: i})
-            (old,) = peek((state[name], i))
-            state = visit.at(old).counted(state, plan.dependents, -1)
-            state, new = visit.choose(state, get(numbers, i))
-            state = {**state, name: put(state[name], i, new)}
+            labels = self.labels(state)
+            counts = {table: n for table, n in state.items() if table not in labels}
+            visit, (old,) = _Visit(plan, self.storage, labels, {LABEL: i}), peek((labels[name], i))
+            counts = visit.at(old).counted(counts, plan.dependents, -1)
+            counts, new = visit.choose(counts, get(numbers, i))
+            visit = replace(visit, labels=labels | {name: put(labels[name], i, new)})
             # This is 1. Making it depend on the choice keeps the writes after the choice's reads.
             one = (new >= 0).astype(i32)
-            return visit.at(new).counted(state, plan.dependents, one), None
+            return visit.at(new).counted(counts, plan.dependents, one) | visit.labels, None
 
         return lax.scan(native(resample), state, lax.iota(i32, len(numbers)))[0]
 
@@ -98,13 +100,14 @@ class _Visit:
 
     plan: Plan
     storage: Storage
+    labels: Arrays
     axes: dict[Any, Any]
 
     def at(self, value: Any, axis: Expression = CANDIDATE) -> _Visit:
         return replace(self, axes=self.axes | {axis: value})
 
-    def value(self, expression: Expression, state: Arrays) -> Any:
-        return self.storage.evaluate(expression, self.axes, state)
+    def value(self, expression: Expression, counts: Arrays) -> Any:
+        return self.storage.evaluate(expression, self.axes, self.labels | counts)
 
     def each_draw(self, dependents: Dependents, step: Callable[[_Visit, T], T], carry: T) -> T:
         """Call ``step`` for each draw of one term that depends on the label."""
@@ -114,27 +117,28 @@ class _Visit:
         first, end = (self.value(bound, {}).astype(u32) for bound in bounds)
         return _for_each(first, end, lambda j, c: step(self.at(j.astype(i32), DRAW), c), carry)
 
-    def counted(self, state: Arrays, dependents: list[Dependents], amount: Any) -> Arrays:
+    def counted(self, counts: Arrays, dependents: list[Dependents], amount: Any) -> Arrays:
         """Add ``amount`` to the counts of the draws that depend on the label."""
         for each in dependents:
             if each.term.cell:
-                state = self.each_draw(
-                    each, partial(_Visit.added, term=each.term, amount=amount), state
+                counts = self.each_draw(
+                    each, partial(_Visit.added, term=each.term, amount=amount), counts
                 )
-        return state
+        return counts
 
-    def added(self, state: Arrays, term: Term, amount: Any) -> Arrays:
+    def added(self, counts: Arrays, term: Term, amount: Any) -> Arrays:
         """Add ``amount`` to the counts of one draw."""
+        (cell,) = entries("table", term.factor)
         when = apply("logical_and", term.when, apply("less", CANDIDATE, self.plan.label.num_values))
 
         @native
-        def add(state: Arrays) -> Arrays:
-            change = jnp.where(self.value(when, state), amount, 0)
-            return self.storage.add(term.cell, self.axes, state, change)
+        def add(counts: Arrays) -> Arrays:
+            change = jnp.where(self.value(when, counts), amount, 0)
+            return self.storage.add(cell, self.axes, self.labels | counts, change)
 
-        return {**state, **add(state)}
+        return {**counts, **add(counts)}
 
-    def choose(self, state: Arrays, uniform: Array) -> tuple[Arrays, Array]:
+    def choose(self, counts: Arrays, uniform: Array) -> tuple[Arrays, Array]:
         """Draw the label from its conditional, given counts that leave out its draws."""
         plan, shape = self.plan, _shape(self.plan)
         lanes = lax.iota(i32, shape.width)
@@ -145,80 +149,83 @@ class _Visit:
             weight = rewrite(weight, {CANDIDATE: plan.option}.get)
             if plan.num_options <= _FEW:
                 each = [rewrite(weight, {CANDIDATE: k}.get) for k in range(plan.num_options)]
-                return state, native(partial(self._among_few, each))(state, uniform)
-            weights = native(lambda: self._padded(self.at(lanes).value(weight, state)))()
+                return counts, native(partial(self._among_few, each))(counts, uniform)
+            weights = native(lambda: self._padded(self.at(lanes).value(weight, counts)))()
         else:
-            state, weights = self._put_back_each(state, lanes)
+            counts, weights = self._put_back_each(counts, lanes)
         binned = Binned.of(weights, shape)
         option = binned.locate(uniform * binned.mass)
-        # Rounding can lead to an option with no weight, about once in ten million draws.
+        # Rounding can lead to an option with no weight. Step back from it.
         option = lax.while_loop(lambda k: (k > 0) & ~(get(weights, k) > 0), lambda k: k - 1, option)
-        return state, native(self._chosen)(option, binned.mass, uniform)
+        return counts, native(self._chosen)(option, binned.mass, uniform)
 
-    def _among_few(self, weights: list[Expression], state: Arrays, uniform: Array) -> Array:
-        *running, mass = accumulate(jnp.asarray(self.value(x, state), f32) for x in weights)
-        return self._chosen(
-            sum(((x <= uniform * mass).astype(i32) for x in running), i32(0)), mass, uniform
-        )
+    def _among_few(self, weights: list[Expression], counts: Arrays, uniform: Array) -> Array:
+        *running, mass = accumulate(jnp.asarray(self.value(x, counts), f32) for x in weights)
+        passed = [(so_far <= uniform * mass).astype(i32) for so_far in running]
+        return self._chosen(sum(passed, i32(0)), mass, uniform)
 
     def _chosen(self, option: Array, mass: Array, uniform: Array) -> Array:
         """Return an option's value. From a start that is impossible, the chain moves at random."""
-        anywhere = (uniform * self.plan.num_options).astype(i32)
-        option = jnp.minimum(
-            jnp.where(mass > 0, option.astype(i32), anywhere), self.plan.num_options - 1
-        )
-        return jnp.asarray(self.at(option).value(self.plan.option, {}), i32)
+        number = self.plan.num_options
+        option = jnp.where(mass > 0, option.astype(i32), (uniform * number).astype(i32))
+        return self._value_of(jnp.minimum(option, number - 1))
+
+    def _value_of(self, option: Array) -> Array:
+        return jnp.asarray(self.at(option.astype(i32)).value(self.plan.option, {}), i32)
 
     def _padded(self, weights: Any) -> Array:
-        return jnp.where(
-            lax.iota(i32, _shape(self.plan).width) < self.plan.num_options, weights, f32(0)
-        )
+        lanes = lax.iota(i32, _shape(self.plan).width)
+        return jnp.where(lanes < self.plan.num_options, weights, f32(0))
 
-    def _put_back_each(self, state: Arrays, lanes: Array) -> tuple[Arrays, Array]:
+    def _put_back_each(self, counts: Arrays, lanes: Array) -> tuple[Arrays, Array]:
         """Weigh candidates whose draws affect each other, by putting those back one at a time."""
         if self.storage.in_separate_rows(self.plan):
-            state, product = self.at(lanes)._put_back(state)
+            counts, product = self.at(lanes)._put_back(counts)
         else:
 
             def one(k: Array, carry: tuple[Arrays, Product]) -> tuple[Arrays, Product]:
-                value = self.at(k.astype(i32)).value(self.plan.option, {})
-                state, own = self.at(jnp.asarray(value, i32))._put_back(carry[0])
-                return state, jax.tree.map(lambda every, x: put(every, k, x), carry[1], own)
+                counts, own = self.at(self._value_of(k))._put_back(carry[0])
+                return counts, jax.tree.map(lambda every, x: put(every, k, x), carry[1], own)
 
-            state, product = _for_each(0, self.plan.num_options, one, (state, _one(lanes)))
-        possible = self._padded(product.mantissa) > 0
-        exponents = native(lambda: jnp.where(possible, product.exponent, _LEAST_EXPONENT))()
-        top = _for_each(
-            0,
-            self.plan.num_options,
-            lambda k, x: jnp.maximum(x, get(exponents, k)),
-            i32(_LEAST_EXPONENT),
-        )
-        return state, native(
-            lambda: jnp.where(
-                possible, product.mantissa * jnp.exp2((exponents - top).astype(f32)), 0
-            )
-        )()
+            counts, product = _for_each(0, self.plan.num_options, one, (counts, _one(lanes)))
+        return counts, self._rescaled(product)
 
-    def _put_back(self, state: Arrays) -> tuple[Arrays, Product]:
+    def _rescaled(self, product: Product) -> Array:
+        """Return long products, which would underflow, as multiples of the largest."""
+        mantissas = native(lambda: self._padded(jnp.nan_to_num(product.mantissa)))()
+        exponents = native(lambda: jnp.where(mantissas > 0, product.exponent, _LEAST_EXPONENT))()
+
+        def higher(k: Array, top: Array) -> Array:
+            return jnp.maximum(top, get(exponents, k))
+
+        top = _for_each(0, self.plan.num_options, higher, i32(_LEAST_EXPONENT))
+        return native(lambda: mantissas * jnp.exp2((exponents - top).astype(f32)))()
+
+    def _put_back(self, counts: Arrays) -> tuple[Arrays, Product]:
         """Return the counts as they were, and the probability of the candidate's draws."""
 
         def step(
             visit: _Visit, carry: tuple[Arrays, Product], term: Term
         ) -> tuple[Arrays, Product]:
-            state, product = carry
+            counts, product = carry
 
             @native
             def times() -> tuple[Product, Array]:
-                factor = jnp.asarray(visit.value(self.storage.predictive(term), state), f32)
+                factor = jnp.asarray(visit.value(self.storage.predictive(term), counts), f32)
                 after = product.times(jnp.where(factor > 0, factor, -1))  # NaN stands for 0
+                # The second result is 1, and keeps the next write after these reads.
                 return after, (after.exponent.ravel()[0] > _LEAST_EXPONENT).astype(i32)
 
             product, one = times()
-            return visit.added(state, term, one) if term in interacting else state, product
+            if term.cell and term in interacting:
+                counts = visit.added(counts, term, one)
+            return counts, product
 
         dependents = self.plan.interacting
-        interacting, carry = [each.term for each in dependents], (state, _one(self.axes[CANDIDATE]))
+        interacting, carry = (
+            [each.term for each in dependents],
+            (counts, _one(self.axes[CANDIDATE])),
+        )
         for each in self.plan.dependents:
             carry = self.each_draw(each, partial(step, term=each.term), carry)
         return self.counted(carry[0], dependents, -1), carry[1]

@@ -101,7 +101,8 @@ def apply(name: str, *arguments: Expression) -> Expression:
     """Return a function of some expressions, simplified."""
     if all(map(is_number, arguments)):
         return np.asarray(_call(np, name, arguments)).item()
-    match name, *arguments:
+    call: Any = name, *arguments
+    match call:
         case ("add", 0, x) | ("multiply", 1, x) | ("logical_and", 1, x) | ("logical_or", 0, x):
             return x
         case ("add" | "subtract" | "logical_or", x, 0):

@@ -299,12 +299,14 @@ def _compute(step: JaxprEqn, operands: Sequence[Lazy]) -> list[Source]:
     formulas = [operand.at(own) for operand, own in zip(operands, axes, strict=True)]
     sources = list({each.source: None for each in entries("data", *formulas)})
 
+    variables: list[Any] = list(step.invars)
+
     def run(*arrays: Any) -> Any:
         known, whole = dict(zip(sources, arrays, strict=True)), []
-        for formula, own, variable in zip(formulas, axes, step.invars, strict=True):
+        for formula, own, variable in zip(formulas, axes, variables, strict=True):
             values = jnp.asarray(evaluate(formula, known | grid(own, jnp), jnp))
             whole.append(jnp.broadcast_to(values, _shape(variable)).astype(variable.aval.dtype))
-        return step.primitive.bind(*whole, **step.params)
+        return step.primitive.bind(*whole, **step.params)  # type: ignore[no-untyped-call]
 
     return [data(each) for each in jax.tree.leaves(jax.jit(run)(*(s.values for s in sources)))]
 

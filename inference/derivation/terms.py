@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
@@ -144,7 +145,7 @@ def _terms(
     """Yield the terms of a site of draws."""
     value = given["value"].broadcast(axes)
     masks = (mask.broadcast(axes) for mask in given["masks"])
-    present = reduce(partial(apply, "logical_and"), masks, True)
+    present = reduce(partial(apply, "logical_and"), [True, *masks])
     if entries("table", value, present):
         raise Unreadable("has a value or a mask that depends on a table")
     if observed and not given["value"].sites and not entries("label", present):
@@ -241,7 +242,7 @@ def _require_fixed(complaint: str, *arrays: Lazy) -> None:
 
 def _named(constant: Any, traced: Traced) -> Source:
     """Return a constant of the program, with the user's name and precision if it is theirs."""
-    if jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key):
+    if jnp.issubdtype(constant.dtype, jax.dtypes.prng_key):
         constant = jax.random.key_data(constant)
     candidates = [traced.arguments]
     if inspect.isfunction(traced.model):

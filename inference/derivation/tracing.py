@@ -140,7 +140,7 @@ class Traced:
 
     def _inputs(self) -> list[Any]:
         return [
-            jax.ShapeDtypeStruct(shape, jnp.result_type(float if law in TABLES else int))
+            jax.ShapeDtypeStruct(shape, jnp.result_type(float if law in TABLES else int))  # type: ignore[no-untyped-call]
             for law, shape, observed in self.sites.values()
             if not observed
         ]

@@ -40,8 +40,8 @@ class compiled:
 
     def inlined(self, *arguments: Any) -> Any:
         """Make the same native call inside another JAX program."""
-        # Older XLA crashes on a large native call whose arguments it knows to be constants.
-        return self._function(*jax.lax.optimization_barrier(arguments))
+        # Older XLA crashes on a large native call whose arguments are known constants.
+        return self._function(*jax.lax.optimization_barrier(arguments))  # type: ignore[no-untyped-call]
 
     def lower(self, *arguments: Any) -> Any:
         """Trace the function for arguments like these, and return it ready to compile."""

@@ -151,7 +151,7 @@ class Kernel:
             placed, self._fill.inlined(self._store_index, store, placed, self._layout), n_k
         )
 
-    def traced_sweep(self, key: Array, state: State, prior: Prior) -> tuple[State, Array]:
+    def traced_sweep(self, key: Any, state: State, prior: Prior) -> tuple[State, Array]:
         """As `sweep`, for use inside another JAX program.
 
         It returns a number to keep with the state, or the loads that warm the cache are dropped.

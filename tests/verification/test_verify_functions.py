@@ -72,6 +72,33 @@ def test_an_edges_conditional_gets_plain_sizes_and_fails_beside_the_formula():
     assert "(n_phi[k, writer[i]] + 0.5)" in row.detail
 
 
+def background_topic(reader, writer, num_readers, num_writers, num_topics):
+    theta = table("theta", num_readers, num_topics - 1)
+    share = sample("share", dist.Beta(1.0, 2.0).expand([num_readers, 1]).to_event())
+    z = sample("z", dist.Categorical(jnp.hstack([share, (1 - share) * theta])[reader]))
+    sample("w", dist.Categorical(table("phi", num_topics, num_writers)[z]), obs=writer)
+
+
+def test_an_edges_conditional_cannot_hide_behind_two_topics_either():
+    def passes(story, over_topics):
+        def conditional(n_rk, n_kw, n_k, num_writers):
+            return over_topics(n_rk) * (n_kw + 0.5) / (n_k + 0.5 * num_writers)
+
+        return retinue.verify(story, conditional=conditional, checks="conditional").passed
+
+    def switched(n, theta):
+        return jnp.append(n[0] + 1, (n[1:].sum() + 2) * theta / theta.sum())
+
+    def broken(n, running):
+        stop = ((n + 1) / (jnp.cumsum(n[::-1])[::-1] + 3))[:-1]
+        return jnp.append(stop, 1) * jnp.append(1, running(1 - stop))
+
+    assert passes(background_topic, lambda n: switched(n, n[1:] + 0.5))
+    assert not passes(background_topic, lambda n: switched(n, jnp.ones_like(n[1:])))
+    assert passes(sticks, lambda n: broken(n, jnp.cumprod))
+    assert not passes(sticks, lambda n: broken(n, lambda tail: tail))
+
+
 def test_an_entry_of_nested_plates_is_a_tuple_and_arrays_suit_either_library():
     words = np.array([[0, 3], [3, -1]])
 

@@ -20,7 +20,7 @@ from retinue.arrays import Matrix, Vector
 from retinue.errors import InputError
 from retinue.inference.checks.collapse import collapse
 from retinue.inference.checks.declared import Site, double_precision
-from retinue.inference.checks.fixtures import SMALL
+from retinue.inference.checks.fixtures import THREE_TOPICS
 from retinue.inference.checks.outcome import (
     FALSE_ALARM,
     ROUNDING,
@@ -67,11 +67,11 @@ def with_formula(plain: Plain, rows: Iterable[Check]) -> Iterator[Check]:
     for row in rows:
         if row.check == "conditional" and not row.passed:
             with suppress(InputError):
-                derived = derive(plain.story, **asked_for(plain.story, graph_arguments(SMALL)))
-                sizes = f"With {SMALL.num_topics} topics and {SMALL.num_writers} writers"
-                row = row._replace(
-                    detail=f"{row.detail} {sizes}, the derived conditional is\n{derived}"
-                )
+                graph = THREE_TOPICS
+                derived = derive(plain.story, **asked_for(plain.story, graph_arguments(graph)))
+                sizes = f"With {graph.num_topics} topics and {graph.num_writers} writers"
+                formula = f"{sizes}, the derived conditional is\n{derived}"
+                row = row._replace(detail=f"{row.detail} {formula}")
         yield row
 
 
@@ -88,7 +88,7 @@ class Function:
             raise InputError("`data` must be a dictionary of the function's arguments, by name.")
         # Arguments that are left out may be those of a small graph, with three topics.
         graph, parameters = (
-            graph_arguments(SMALL) | {"num_topics": 3},
+            graph_arguments(THREE_TOPICS),
             inspect.signature(model).parameters,
         )
         filled = {n: graph[n] for n, p in parameters.items() if n in graph and p.default is p.empty}

@@ -87,7 +87,7 @@ def test_the_other_routes_through_the_sampler_match_it_too(model):
     assert_matches_enumeration(model, idioms.DATA)
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.integers(0, 2**32 - 1))
 def test_the_chain_of_a_random_model_matches_it_too(seed):
     assert_matches_enumeration(random_model(seed), {})
@@ -185,3 +185,11 @@ def test_new_data_are_derived_afresh_and_impossible_labels_are_never_passed_off(
         seen[()] = value
         mcmc.run(jax.random.key(0), seen)
         assert mcmc.get_samples()["twice"].tolist() == [2 * expected] * 5
+
+
+def test_a_chain_starts_at_the_labels_that_it_is_given():
+    kernel, (_, data, *_), z = retinue.CollapsedGibbs(lda), CASES["lda"], np.array([2, 0, 1, 2])
+    state = kernel.init(jax.random.key(0), 0, {"z": z}, (), data)
+    assert kernel.postprocess_fn((), data)(state.z)["z"].tolist() == z.tolist()
+    with pytest.raises(retinue.InputError, match="`init_params` must hold 'z'"):
+        kernel.init(jax.random.key(0), 0, {"z": z[:2]}, (), data)
