@@ -80,7 +80,7 @@ class Polya(LDA):
     @staticmethod
     def published_background(prior: Prior) -> Any:
         """Return lambda1 f_w / N, which Equation 8 adds to LDA's phi_kw."""
-        return prior.popularity
+        return prior.added_share
 
     @staticmethod
     def active_reader_part(n_rk: Any, prior: Prior) -> Any:
@@ -106,10 +106,10 @@ class Polya(LDA):
         if "w" in self.side:
             strength = lambda1 * total / data.num_topics  # L
             if self._exact_writer_side:
-                popularity = self._pseudo_counts(data, strength)
+                by_writer = {"popularity": self._pseudo_counts(data, strength)}
             else:
-                popularity = lambda1 * data.followers / data.num_edges
-            prior = prior.plus(shared={"strength": strength}, writer={"popularity": popularity})
+                by_writer = {"added_share": lambda1 * data.followers / data.num_edges}
+            prior = prior.plus(shared={"strength": strength}, writer=by_writer)
         if "r" in self.side:
             alpha, alpha_total = prior.alpha[0], prior.alpha.sum()
             follows = count(data.reader, data.num_readers, data.weight)  # N_r

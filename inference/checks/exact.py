@@ -29,6 +29,8 @@ def check_conditional(subject: Subject) -> Outcome:
     """Compare the conditional with the declared model's, for every edge in every state."""
     model, labellings = subject.model, subject.labellings
     error, where = -1.0, ""
+    if (edge := _stuck_edge(subject)) is not None:
+        return broken(f"Edge {edge} starts with a label that it cannot have, and is not resampled.")
     for target in subject.targets:
         if not np.array_equal(moving := subject.moving(target.prior), target.edges):
             return broken(f"It resamples the edges {moving}, not {target.edges}.")
@@ -118,6 +120,14 @@ def check_distance(subject: Subject) -> Outcome:
     if subject.model.exact:
         return judged(error, ROUNDING, f"{text}.", f"{text} is {error:.3g}.")
     return finding(error, f"{text}.")
+
+
+def _stuck_edge(subject: Subject) -> int | None:
+    """Return an edge that a chain's first sweeps would leave under an impossible label, if any."""
+    (_, law, moving), states = subject.targets[0], subject.labellings.states
+    start = subject.model.start(np.random.default_rng(subject.seed), subject.data, subject.prior)
+    possible = law @ (states == start) > 0
+    return next((e for e in range(len(start)) if e not in moving and not possible[e]), None)
 
 
 def _coverage(subject: Subject) -> str:

@@ -10,6 +10,7 @@ from retinue.inference.kernel import lists
 from retinue.models.core.counts import Counts
 from retinue.models.core.dirichlet import CountHistogram, learn_prior
 from retinue.models.core.predictive import Table
+from retinue.models.f2step import F2Step
 from retinue.models.hyperprior import Hyperprior
 from retinue.models.lda import LDA
 from retinue.models.model import Model, Update
@@ -69,6 +70,13 @@ CONDITIONALS = {
 @pytest.mark.parametrize("mistake", CONDITIONALS)
 def test_a_wrong_conditional_is_named_with_its_edge_and_state(mistake):
     assert re.search(EDGE_AND_STATE, failure(CONDITIONALS[mistake], "conditional"))
+
+
+def test_two_steps_that_start_with_the_wrong_edges_set_aside_fail():
+    def start(self, rng, data, prior):
+        return np.where(prior.popular[data.writer] == 1, 0, data.num_topics)
+
+    assert "starts with" in failure(changed(F2Step, start=start)(popular_cut=2), "conditional")
 
 
 def test_negative_weights_fail_even_under_a_published_rule():
