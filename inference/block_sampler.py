@@ -44,7 +44,7 @@ class BlockSampler(Sampler):
     ) -> Position:
         """Make a plain step, and then move the blocks if it is their turn."""
         state, prior, log_joint = position = super().step(rng, position, clock, pause)
-        if clock.sweep < course.OPENING or clock.sweep % course.SWEEPS_PER_BLOCK_MOVE:
+        if not course.is_turn_of_blocks(clock.sweep, self.data.num_topics):
             return position
         with self._lock:
             blocks = self.blocks

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from retinue.models.core.counts import Data
 from retinue.models.model import Model
 
 OPENING = 20  # sweeps that a chain begins with, before any merge or block move
-SWEEPS_PER_BLOCK_MOVE = 3
 _FEWEST_WARMUP = OPENING + 10  # sweeps of warm-up that leave a chain time to recover from merging
 _WIDENING = 3  # a chain opens with this many times the topics
 _MOST_TOPICS = 1000  # beyond which comparing every pair of topics takes too long
@@ -27,7 +27,16 @@ def has_block_moves(model: Model, data: Data) -> bool:
     factors = model.conditional()
     if not isinstance(factors, Factors) or factors.moves is not None or data.weight is not None:
         return False
-    return model.exact and model.settings.get("rule") != "published"
+    return data.num_topics > 1 and model.exact and model.settings.get("rule") != "published"
+
+
+def is_turn_of_blocks(sweeps_done: int, num_topics: int) -> bool:
+    """Return whether the next sweep is followed by block moves.
+
+    Every third one is, after the opening. With thousands of topics a block's proposal takes time in
+    proportion to their number, so the moves come that much less often.
+    """
+    return sweeps_done >= OPENING and sweeps_done % (3 * ceil(num_topics / 1000)) == 0
 
 
 def has_time_to_merge(num_warmup: int) -> bool:
@@ -41,7 +50,7 @@ def widened(model: Model, data: Data, prior: Prior) -> tuple[Data, Prior] | None
     Merging numbers the topics anew, so it does not suit a prior that tells them apart.
     """
     by_topic = [*prior.topic.values(), *(v for v in prior.reader.values() if np.ndim(v) > 1)]
-    if not 1 < data.num_topics <= _MOST_TOPICS or any((v != v[..., :1]).any() for v in by_topic):
+    if data.num_topics > _MOST_TOPICS or any((v != v[..., :1]).any() for v in by_topic):
         return None
     wide = replace(data, num_topics=_WIDENING * data.num_topics)
     try:

@@ -84,7 +84,7 @@ def _for_chains(plan: Pass) -> Any:
 
     def each(labels: Array, n_k: Array, uniforms: Array, side: Side, prior: Prior) -> Any:
         def one(chain: Array, results: Any) -> Any:
-            own = (get(table, chain) for table in (labels, n_k, uniforms))
+            own = get(labels, chain), get(n_k, chain), get(uniforms, chain)
             moved = move_blocks(plan, *own, side, prior)
             return jax.tree.map(lambda table, row: put(table, chain, row), results, moved)
 

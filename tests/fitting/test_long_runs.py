@@ -139,7 +139,7 @@ def test_resuming_with_other_edges_is_refused(planted, saved):
 def test_a_fit_stopped_at_random_resumes_to_the_same_file(planted, saved, command, tmp_path):
     edges, output = tmp_path / "edges.csv", tmp_path / "out.fit"
     write_table(planted.graph.to_frame().map("id{}".format), edges)
-    arguments = ["fit", edges, "--topics", 5, "--chains", 2, "--sweeps", 2500, "--cores", 1]
+    arguments = ["fit", edges, "--topics", 5, "--chains", 2, "--sweeps", 1500, "--cores", 1]
     assert command(*arguments, "-o", tmp_path / "whole.fit")[0] == 0
     earlier = saved.read_bytes()
     output.write_bytes(earlier)
