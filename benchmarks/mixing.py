@@ -19,7 +19,7 @@ from retinue.posterior.pairs import pair_probabilities
 from retinue.predict.evaluation import HeldOut, perplexity, probabilities
 
 PLAIN = {"plain": True, "num_sweeps": 100, "num_draws": 5}  # the default fit of release 0.2.0
-LONG, SHORT = 1000, 200  # sweeps of one plain chain, and of the chain that is set against it
+LONG = 1000  # sweeps of the plain chain that a default chain is set against
 
 
 def measure(graph, num_topics, seed):
@@ -52,15 +52,12 @@ def measure(graph, num_topics, seed):
             "perplexity": perplexity(probabilities(fit.posterior, *pairs)),
         }
     long, long_seconds = timed(plain=True, num_chains=1, num_sweeps=LONG)
-    short, short_seconds = timed(num_chains=1, num_sweeps=SHORT)
     target = last_draw(long)
     return fits, {
         f"{LONG} plain: seconds": long_seconds,
         f"{LONG} plain: perplexity": target,
         "default: time ratio": seconds / len(fit.chains) / long_seconds,
         "default: perplexity ratio": last_draw(fit) / target,
-        f"{SHORT} sweeps: time ratio": short_seconds / long_seconds,
-        f"{SHORT} sweeps: perplexity ratio": last_draw(short) / target,
     }
 
 
