@@ -76,6 +76,12 @@ def stacked_switch(doc, word):
     sample("w", dist.Categorical(both[jnp.arange(3), x]), obs=word)
 
 
+def three_way_switch(doc, word):
+    x = sample("x", dist.Categorical(table("pi", 3)).expand([3]))[:, None]
+    rows = [table("own", 2, V)[doc], table("common", V)]
+    sample("w", dist.Categorical(jnp.select([x == 0, x == 1], rows, 1 / V)), obs=word)
+
+
 def sentiment(doc, word):
     pi, theta, phi = table("pi", 2, 2), table("theta", 2, 2, 2), table("phi", 4, V)
     s = sample("s", dist.Bernoulli(pi[doc, 0]))
@@ -158,6 +164,7 @@ IDIOMS = [
     background_as_a_topic,
     switch_by_arithmetic,
     stacked_switch,
+    three_way_switch,
     sentiment,
     label_for_each_document,
     latent_classes,

@@ -185,10 +185,6 @@ class CollapsedGibbs(MCMCKernel):  # type: ignore[misc]
             if structure == old_structure and all(map(np.array_equal, leaves, old_leaves)):
                 return sampler
         derived = derive(self._function, *args, **kwargs)
-        if not derived.labels:
-            raise InputError(
-                f"{derived.traced.name} has no latent Categorical or Bernoulli site to sample."
-            )
         with jax.core.eval_context():
             self._latest = ([np.array(leaf) for leaf in leaves], structure), DerivedSampler(derived)
         return self._latest[1]

@@ -46,7 +46,8 @@ class DerivedSweep:
 
     def __init__(self, structure: Structure, plans: list[Plan]) -> None:
         self.structure, self.plans = structure, plans
-        self.storage = Storage(structure, plans, spare=max(_shape(plan).width for plan in plans))
+        spare = max((_shape(plan).width for plan in plans), default=0)
+        self.storage = Storage(structure, plans, spare)
 
     def start(self, key: Array) -> Arrays:
         """Return a state with each label drawn evenly from its options."""

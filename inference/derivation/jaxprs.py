@@ -131,6 +131,9 @@ def _entrywise(step: JaxprEqn, operands: Sequence[Lazy], index: Index) -> Expres
             return where(condition, then, otherwise)
         case "select_n":
             return choose(next(values), list(values))
+        case "clamp":
+            low, x, high = values
+            return apply("clip", x, low, high)
         case "integer_pow":
             return apply("power", *values, step.params["y"])
         case "div" if _kind(step.outvars[0]) == "i":
@@ -191,6 +194,13 @@ def _written_out(step: JaxprEqn, operands: Sequence[Lazy], index: Index) -> Expr
             for n in range(x.shape[axis])
         ]
         return reduce(partial(apply, "multiply"), factors)
+    if name == "argmax" and (size := x.shape[given["axes"][0]]) <= LONGEST:  # as in `jnp.select`
+        each = [_at(x, given["axes"], (n,), index) for n in range(size)]
+        first: Expression = size - 1
+        for n in reversed(range(size - 1)):
+            ahead = [apply("greater_equal", each[n], later) for later in each[n + 1 :]]
+            first = where(reduce(partial(apply, "logical_and"), ahead), n, first)
+        return first
     if name == "dot_general":
         (summed, others_summed), (batch, others_batch) = given["dimension_numbers"]
         shared, split = index[: len(batch)], len(x.shape) - len(summed)

@@ -187,6 +187,14 @@ def test_new_data_are_derived_afresh_and_impossible_labels_are_never_passed_off(
         assert mcmc.get_samples()["twice"].tolist() == [2 * expected] * 5
 
 
+def test_a_function_with_no_labels_gets_exact_draws_of_its_tables():
+    def coin():
+        sample("y", dist.Bernoulli(sample("p", dist.Beta(1, 1))), obs=np.array([1, 1, 1, 0.0]))
+
+    drawn = run(coin, {}, draws=1000).get_samples()["p"]
+    assert stats.kstest(drawn, stats.beta(4, 2).cdf).pvalue > FALSE_ALARM
+
+
 def test_a_chain_starts_at_the_labels_that_it_is_given():
     kernel, (_, data, *_), z = retinue.CollapsedGibbs(lda), CASES["lda"], np.array([2, 0, 1, 2])
     state = kernel.init(jax.random.key(0), 0, {"z": z}, (), data)
