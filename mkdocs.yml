@@ -41,6 +41,7 @@ nav:
       - results/calibration.md
       - results/replication.md
       - results/distances.md
+      - results/mistakes.md
       - results/verdict.md
       - results/costs.md
   - Development:
