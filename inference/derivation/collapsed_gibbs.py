@@ -36,17 +36,19 @@ class DerivedSampler:
                 )
                 raise derived.traced.refusal(name, reason)
         self.derived, plans = derived, plan_visits(derived.structure)
-        self.sweeper = as_lda(derived.structure, plans) or DerivedSweep(derived.structure, plans)
+        self.sweeper: Any = as_lda(derived.structure, plans) or DerivedSweep(
+            derived.structure, plans
+        )
         self.start = jax.jit(self.sweeper.start)
         # A sweep changes its counts in place, so vectorised chains take turns.
-        self.sweep = jax.jit(sequential_vmap(self.sweeper.sweep))
-        self.draw = jax.jit(sequential_vmap(self._draw))
+        self.sweep = jax.jit(sequential_vmap(self.sweeper.sweep))  # type: ignore[no-untyped-call]
+        self.draw = jax.jit(sequential_vmap(self._draw))  # type: ignore[no-untyped-call]
 
     def _draw(self, key: Array, state: Any, wanted: Array) -> Arrays:
         """Return the labels, and if they are ``wanted`` the tables drawn given them."""
         derived, flat = self.derived, self.sweeper.labels(state)
         labels = {name: flat[name].reshape(site.shape) for name, site in derived.labels.items()}
-        possible = True
+        possible = jnp.array(True)
         for term in derived.terms:
             if term.cell is None:
                 factors = at_each_draw(
@@ -211,7 +213,7 @@ def dirichlet(key: Array, concentration: Array) -> Array:
     nothing = key, jnp.full_like(d, jnp.nan)
     _, log_gamma = lax.while_loop(lambda carry: jnp.isnan(carry[1]).any(), propose, nothing)
     rows = jax.nn.softmax(log_gamma - jax.random.exponential(last, d.shape) / concentration)
-    return jnp.clip(rows, jnp.finfo(d.dtype).tiny, 1 - jnp.finfo(d.dtype).eps)  # as NumPyro does
+    return jnp.clip(rows, np.finfo(d.dtype).tiny, 1 - np.finfo(d.dtype).eps)  # as NumPyro does
 
 
 def _typed(key: Array) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import Any
 
@@ -47,11 +47,11 @@ def check_function(
 ) -> Iterator[Check]:
     """Yield a row for each hand-written conditional, and two for what retinue derives."""
     function = Function(model, data, seed)
-    runs = [
-        ("conditional", lambda site=site, own=own: function.check_conditional(site, own))
+    runs: list[tuple[str, Callable[[], Outcome]]] = [
+        ("conditional", partial(function.check_conditional, site, own))
         for site, own in function.by_site(conditional).items()
     ]
-    runs += [("log_joint", function.check_log_joint), ("chain", function.check_chain)]  # type: ignore[list-item]
+    runs += [("log_joint", function.check_log_joint), ("chain", function.check_chain)]
     if not (wanted := [(check, run) for check, run in runs if check in checks]):
         raise InputError(f"`checks` must include one of {', '.join(dict(runs))} for this function.")
     for check, run in wanted:
@@ -96,8 +96,8 @@ class Function:
         self.sites = self.derived.labels
         if not self.sites:
             raise InputError(f"{self.derived.traced.name} has no latent labels to check.")
-        self.sizes = np.repeat(
-            *zip(*((s.num_values, prod(s.shape)) for s in self.sites.values()), strict=True)
+        self.sizes = np.concatenate(
+            [np.full(s.shape, s.num_values) for s in self.sites.values()], None
         )
         self.num_cells = sum(a.size for a in self.derived.concentrations.values())
         supports = {
@@ -131,7 +131,7 @@ class Function:
         each = min(prod(label.shape), trials // 10)
         states, found = self._states(trials // each), []
         for labels in map(self._labels, states):
-            for position in self.rng.choice(prod(label.shape), each, replace=False):
+            for position in self.rng.choice(prod(label.shape), each, replace=False).tolist():
                 expected = derived.conditional(site, position, labels)
                 actual = self._probabilities(conditional, site, position, labels)
                 gap = np.nan_to_num(np.abs(actual - expected).max(), nan=np.inf)
@@ -245,7 +245,7 @@ class Function:
         return states if self._is_possible(states).all() else self._possible(self._swept(states))
 
     def _every_state(self) -> Matrix:
-        return np.stack(np.unravel_index(np.arange(self.sizes.prod()), self.sizes), axis=1)
+        return np.stack(np.unravel_index(range(self.sizes.prod()), tuple(self.sizes)), axis=1)
 
     def _possible(self, states: Matrix) -> Matrix:
         possible = states[self._is_possible(states)]
