@@ -59,7 +59,7 @@ def test_a_sharded_fit_resumes_to_the_same_file_and_only_with_its_shards(planted
     whole = as_bytes(retinue.fit(planted.graph, "lda", **RUN), tmp_path)
     half = retinue.fit(planted.graph, "lda", **{**RUN, "num_sweeps": 20})
     assert as_bytes(retinue.fit(planted.graph, resume=half, num_sweeps=40), tmp_path) == whole
-    with pytest.raises(retinue.InputError, match="shards 3, not 1"):
+    with pytest.raises(retinue.InputError, match="`shards` 3, not 1"):
         retinue.fit(planted.graph, resume=half, shards=1)
 
 
