@@ -76,7 +76,8 @@ def main():
     parser.add_argument("--real", type=Path, nargs="*", default=[])
     options = parser.parse_args()
     graphs = GRAPHS | {f"`{folder.name}` *": partial(real, folder) for folder in options.real}
-    print("| Graph | Groups | Found | AMI | Leiden found | Leiden's AMI |\n" + "|---" * 6 + "|")
+    print("| Graph | Groups | Topics | AMI | Leiden's groups | Leiden's AMI | AMI of theta alone |")
+    print("|---" * 7 + "|")
     for name in [name for text in options.only for name in graphs if text in name]:
         graph, truth = graphs[name]()
         fit = retinue.fit(graph, num_topics="auto", goal="groups")
@@ -84,6 +85,7 @@ def main():
         cells = [name, len(set(truth))]
         for size, found in (fit.num_topics, ours), (len(set(theirs)), theirs):
             cells += [size, f"{adjusted_mutual_info_score(truth, found):.3f}"]
+        cells += [f"{adjusted_mutual_info_score(truth, fit.theta.largest()[0]):.3f}"]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 

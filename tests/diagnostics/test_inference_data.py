@@ -25,7 +25,9 @@ def fit(graph):
 
 
 def test_draws_are_aligned_and_have_the_moments_of_their_dirichlets(planted):
-    fit = retinue.fit(planted.graph, num_topics=5, num_chains=3, num_sweeps=80, num_draws=40)
+    fit = retinue.fit(
+        planted.graph, num_topics=5, num_chains=3, num_sweeps=80, num_draws=40, plain=True
+    )
     posterior = fit.to_arviz(theta=[9, 7, 9], phi=[3, 4]).posterior
     assert posterior["reader_id"].values.tolist() == [9, 7]
     assert posterior["theta"].sum("topic").values == pytest.approx(1)

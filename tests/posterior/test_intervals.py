@@ -19,7 +19,7 @@ SHAPES = st.floats(-1.3, 5).map(lambda power: 10**power)
 
 @pytest.fixture(scope="module")
 def fit(planted):
-    return retinue.fit(planted.graph, num_topics=5, num_chains=3, num_sweeps=40)
+    return retinue.fit(planted.graph, num_topics=5, num_chains=3, num_sweeps=40, plain=True)
 
 
 @given(st.floats(0, 1), *[SHAPES] * 4, st.floats(1e-4, 0.5))

@@ -1,6 +1,7 @@
 """One topic for each account, the search for how many there are, and the labelled graph."""
 
 import io
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
 import retinue
+from retinue.posterior.sampled import Sampled
 
 SHORT = {"num_topics": 2, "num_chains": 1, "num_sweeps": 20, "plain": True}
 GROUPS = {"num_topics": "auto", "goal": "groups"}
@@ -17,13 +19,15 @@ READERS = {"gexf": nx.read_gexf, "graphml": nx.read_graphml}
 
 @pytest.fixture(scope="module")
 def cliques():
-    """Six groups of 20, where the default number of topics is 20."""
+    """Six groups of 20."""
     return retinue.read_edges(nx.planted_partition_graph(6, 20, 0.7, 0.01, seed=0))
 
 
 @pytest.fixture(scope="module")
 def grouped(cliques):
-    return retinue.fit(cliques, **GROUPS, cores=2)
+    return retinue.fit(
+        cliques, **GROUPS, plain=True, cores=2
+    )  # each number of topics compiles less
 
 
 @pytest.mark.parametrize("alpha", [None, [0.1, 0.1, 99, 0.1, 0.1]], ids=str)
@@ -34,12 +38,24 @@ def test_clusters_are_the_largest_shares_and_need_no_dense_theta(planted, alpha,
     pd.testing.assert_frame_equal(fit.clusters(), leading)
 
 
-def test_an_undirected_graph_counts_both_ends_of_each_tie(cliques):
-    fit = retinue.fit(cliques, **SHORT | {"num_topics": 9, "num_draws": 1})
-    incoming = pd.crosstab(cliques.writer, fit.labels, normalize="index")
-    both = (np.asarray(fit.theta) + incoming.reindex(columns=range(9), fill_value=0)) / 2
-    # Phi's prior makes a topic's edges count a little less than fully, by L / (n_k + L).
-    assert fit.clusters()["share"].to_numpy() == pytest.approx(both.max(axis=1), abs=0.03)
+def test_neighbours_decide_only_where_ties_run_within_groups(cliques, grouped):
+    truth = cliques.readers[:] // 20
+
+    def with_labels(fit, labels):
+        chain = fit.chains[0]
+        draws = tuple(draw._replace(labels=labels.astype(np.uint8)) for draw in chain.draws)
+        run = replace(fit.run, chains=(chain._replace(draws=draws),))
+        return retinue.Fit(Sampled(run))
+
+    stray = np.where(np.arange(120) == 7, 3, truth)
+    fit = with_labels(grouped, stray[cliques.reader])
+    table = fit.clusters()
+    assert fit.memberships(ids=7)["topic"].iloc[0] != table["topic"][7] == table["topic"][8]
+    assert table["share"][7] < 0.1
+
+    two_sides = retinue.fit(nx.complete_bipartite_graph(8, 8), **SHORT)
+    fit = with_labels(two_sides, two_sides.graph.reader // 8)
+    assert np.array_equal(fit.clusters()["topic"], np.asarray(fit.theta).argmax(axis=1))
 
 
 def test_the_search_finds_the_planted_groups(grouped):
@@ -53,7 +69,7 @@ def test_the_search_finds_the_planted_groups(grouped):
 
 def test_the_command_on_one_core_finds_the_same(cliques, grouped, tmp_path, command):
     cliques.to_frame().to_csv(tmp_path / "edges.csv", index=False)
-    flags = "--topics", "auto", "--goal", "groups", "--cores", 1
+    flags = "--topics", "auto", "--goal", "groups", "--plain", "--cores", 1
     status, _, err = command("fit", tmp_path / "edges.csv", "-o", tmp_path / "a.fit", *flags)
     assert (status, err.count(", groups ")) == (0, len(grouped.trials))
     pd.testing.assert_frame_equal(retinue.load(tmp_path / "a.fit").trials, grouped.trials)

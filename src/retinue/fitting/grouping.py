@@ -23,6 +23,7 @@ from retinue.predict.evaluation import HeldOut, perplexity
 
 _TRIAL = {"num_chains": 2, "num_sweeps": 100}
 _PRICE = 0.01  # twice the topics must lower the perplexity by this share
+_FOR_A_SPARE = 10  # the final fit has one more topic for every so many in use
 _SMALLEST = 0.2  # a topic is in use if it leads this share of the readers of an average topic
 
 
@@ -54,7 +55,8 @@ def find_groups(
     # Surplus topics may have split a group, which a fit with no surplus will put together.
     while judge(used := trials[best]["groups"]) > judge(best):
         best = used
-    return used, list(trials.values())
+    # With no topic to spare, a few stray readers can take one and force two groups together.
+    return used + used // _FOR_A_SPARE, list(trials.values())
 
 
 def _perplexity(fit: Sampled, held_out: HeldOut) -> float:

@@ -42,18 +42,18 @@ class Estimate:
             f"the size of this {rows:,} by {columns:,} array, by asking memberships() for a part"
         )
         require_memory({remedy: 16.0 * rows * columns})
-        return np.asarray(self.total.rows(slice(None)) / len(self.draws), dtype)
+        return np.asarray(self._total.rows(slice(None)) / len(self.draws), dtype)
 
     def __repr__(self) -> str:
         return f"Estimate(shape={self.shape}, draws={len(self.draws)})"
 
     def counted(self) -> tuple[Vector, Vector]:
         """Return the rows and columns, in order, of the entries that have edges in some draw."""
-        return self.total.cells.nonzero()
+        return self._total.cells.nonzero()
 
     def leading(self) -> tuple[Vector, Vector]:
         """Return the `counted` entries, and any row's largest entry that is not among them."""
-        _, left, right = self.total
+        _, left, right = self._total
         favourite = np.argmax(left.sum(axis=0) @ right)
         rows, columns = np.arange(self.shape[0]), np.full(self.shape[0], favourite)
         largest = np.zeros(len(rows))
@@ -66,7 +66,7 @@ class Estimate:
         """Return the posterior mean of some entries."""
         if not len(rows):
             return np.zeros(0)
-        return np.minimum(self.total.entries(rows, columns) / len(self.draws), 1)
+        return np.minimum(self._total.entries(rows, columns) / len(self.draws), 1)
 
     def largest(self) -> tuple[Vector, Vector]:
         """Return each row's largest entry: its column, the first of any that tie, and its mean."""
@@ -79,7 +79,7 @@ class Estimate:
         return first, largest
 
     @cached_property
-    def total(self) -> Table:
+    def _total(self) -> Table:
         """The sum of the draws, in which smoothing that they share is one term."""
         cells = sparse.csr_array(sum(draw.cells for draw in self.draws))
         cells.sum_duplicates()

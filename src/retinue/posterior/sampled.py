@@ -24,7 +24,7 @@ from retinue.posterior.run import Problem, Run
 
 # Intervals use every draw, unless that means counting more labels than this. Then they use each
 # chain's latest draws, but no fewer than this many in all.
-_MOST_LABELS, _FEWEST_DRAWS = 20_000_000, 16
+_MOST_LABELS, _FEWEST_DRAWS = 2_000_000, 16
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
-from retinue.arrays import Vector
+from retinue.arrays import Vector, marks
 from retinue.data.ids import Ids
 from retinue.errors import require_choice, require_number
 from retinue.posterior.estimates import Estimate
@@ -59,17 +58,19 @@ def clusters(posterior: Posterior) -> pd.DataFrame:
 def leading_topics(posterior: Posterior) -> tuple[Vector, Vector]:
     """Return each row's leading topic, and that topic's share.
 
-    In an undirected graph each tie is two edges, one labelled from each end. Theta counts only an
-    account's own labels, so it is averaged with those that the neighbours gave.
+    The model does not know that a reader and a writer can be one account, so theta misses the
+    plainest sign of an account's group: that of its neighbours. In an undirected graph each account
+    therefore takes the commonest leading topic of its neighbours, or its own if that ties. But if
+    most accounts would change, the ties run between groups and not within them, and none does.
     """
-    terms, rows, columns, *_ = posterior.axes
-    if terms != GRAPH or rows != columns or ((edges := posterior.observed()) != edges.T).nnz:
-        return posterior.theta.largest()
-    total = posterior.theta.total
-    incoming = posterior.phi.total.scaled(posterior.sizes).cells.T.tocsr()
-    weights = len(posterior.theta.draws) / np.maximum(incoming.sum(axis=1), 1e-300)
-    both = total._replace(cells=total.cells + sparse.diags_array(weights) @ incoming)
-    return Estimate([both.normalised()]).largest()
+    (terms, rows, columns, *_), theta = posterior.axes, posterior.theta
+    topic, share = theta.largest()
+    if terms != GRAPH or rows != columns or ((ties := posterior.observed()) != ties.T).nnz:
+        return topic, share
+    accounts = np.arange(len(rows))
+    own = marks(accounts, topic, theta.shape).astype(float)
+    voted = (ties @ own + own / 2).argmax(axis=1)
+    return (voted, theta.mean(accounts, voted)) if np.mean(voted == topic) > 0.5 else (topic, share)
 
 
 def _entries(

@@ -69,8 +69,8 @@ class Result(ABC):
     def clusters(self) -> pd.DataFrame:
         """Put each reader or document in one group: its leading topic.
 
-        In an undirected graph, an account's shares are the mean of its theta and of the topics of
-        the edges that lead to it, which finds groups better than theta alone.
+        In an undirected graph whose ties run within groups, an account takes the commonest leading
+        topic of its neighbours instead. That changes a few accounts, and finds groups better.
 
         Returns
         -------
