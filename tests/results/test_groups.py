@@ -1,7 +1,6 @@
 """One topic for each account, the search for how many there are, and the labelled graph."""
 
 import io
-from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -10,6 +9,10 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
 import retinue
+from retinue.fitting.grouping import find_groups
+from retinue.inference.draws import Chain, Draw, Schedule
+from retinue.models.polya import Polya
+from retinue.posterior.run import Problem, Run
 from retinue.posterior.sampled import Sampled
 
 SHORT = {"num_topics": 2, "num_chains": 1, "num_sweeps": 20, "plain": True}
@@ -17,17 +20,27 @@ GROUPS = {"num_topics": "auto", "goal": "groups"}
 READERS = {"gexf": nx.read_gexf, "graphml": nx.read_graphml}
 
 
+def partition(groups):
+    """Groups of 20."""
+    return retinue.read_edges(nx.planted_partition_graph(groups, 20, 0.7, 0.002, seed=0))
+
+
+def labelled(graph, topics, num_topics):
+    """The posterior of one draw, which puts all of each reader's edges in the given topic."""
+    draw = Draw(1, topics[graph.reader].astype(np.uint8), {})
+    chain = Chain(draw, (draw,), {"sizes": np.bincount(draw.labels, None, num_topics + 1)[None]})
+    problem = Problem(graph, Polya(alpha=0.01), num_topics)
+    return Sampled(Run(problem, 0, Schedule(1, 0, 1), np.zeros((0, 2)), (chain,)))
+
+
 @pytest.fixture(scope="module")
 def cliques():
-    """Six groups of 20."""
-    return retinue.read_edges(nx.planted_partition_graph(6, 20, 0.7, 0.01, seed=0))
+    return partition(2)
 
 
 @pytest.fixture(scope="module")
 def grouped(cliques):
-    return retinue.fit(
-        cliques, **GROUPS, plain=True, cores=2
-    )  # each number of topics compiles less
+    return retinue.fit(cliques, **GROUPS, plain=True, cores=2)  # plain sweeps compile faster
 
 
 @pytest.mark.parametrize("alpha", [None, [0.1, 0.1, 99, 0.1, 0.1]], ids=str)
@@ -38,33 +51,33 @@ def test_clusters_are_the_largest_shares_and_need_no_dense_theta(planted, alpha,
     pd.testing.assert_frame_equal(fit.clusters(), leading)
 
 
-def test_neighbours_decide_only_where_ties_run_within_groups(cliques, grouped):
-    truth = cliques.readers[:] // 20
-
-    def with_labels(fit, labels):
-        chain = fit.chains[0]
-        draws = tuple(draw._replace(labels=labels.astype(np.uint8)) for draw in chain.draws)
-        run = replace(fit.run, chains=(chain._replace(draws=draws),))
-        return retinue.Fit(Sampled(run))
-
-    stray = np.where(np.arange(120) == 7, 3, truth)
-    fit = with_labels(grouped, stray[cliques.reader])
+def test_neighbours_decide_only_where_ties_run_within_groups():
+    stray = np.where(np.arange(60) == 7, 2, np.arange(60) // 20)
+    fit = retinue.Fit(labelled(partition(3), stray, 3))
     table = fit.clusters()
     assert fit.memberships(ids=7)["topic"].iloc[0] != table["topic"][7] == table["topic"][8]
     assert table["share"][7] < 0.1
 
-    two_sides = retinue.fit(nx.complete_bipartite_graph(8, 8), **SHORT)
-    fit = with_labels(two_sides, two_sides.graph.reader // 8)
+    two_sides = retinue.read_edges(nx.complete_bipartite_graph(8, 8))
+    fit = retinue.Fit(labelled(two_sides, np.arange(16) // 8, 2))
     assert np.array_equal(fit.clusters()["topic"], np.asarray(fit.theta).argmax(axis=1))
+
+
+@pytest.mark.parametrize(("groups", "expected"), [(1, 1), (3, 3), (7, 7), (23, 25)])
+def test_the_search_counts_the_topics_in_use_and_adds_spares(groups, expected):
+    def perfect_sampler(graph, num_topics, **_):
+        return labelled(graph, graph.readers[:] // 20 % num_topics, num_topics)
+
+    assert find_groups(partition(groups), perfect_sampler, print, 0)[0] == expected
 
 
 def test_the_search_finds_the_planted_groups(grouped):
     table = grouped.clusters()
-    assert grouped.num_topics == 6
+    assert grouped.num_topics == 2
     assert adjusted_mutual_info_score(table["id"] // 20, table["topic"]) > 0.95
     assert {"num_topics", "perplexity", "groups"} <= set(grouped.trials)
     assert grouped.trials["num_topics"].is_unique
-    assert grouped.ranking.plain
+    assert grouped.ranking == (1, 0)
 
 
 def test_the_command_on_one_core_finds_the_same(cliques, grouped, tmp_path, command):

@@ -34,7 +34,7 @@ def find_groups(
     usual = usual_settings(graph)["num_topics"]
     if (split := validation(graph, seed)) is None:
         say("The graph is too small to compare settings on held-out edges.")
-        return usual, []
+        return _in_use(sample(graph, num_topics=usual, **_TRIAL)), []
     train, held_out, _ = split
     say(f"Trying settings on {len(held_out.reader):,} held-out edges:")
     trials: dict[int, dict[str, Any]] = {}
