@@ -15,7 +15,7 @@ import pandas as pd
 
 import retinue
 from retinue.posterior.alignment import RECURS
-from retinue.posterior.estimates import estimates
+from retinue.posterior.estimates import Estimate, dirichlets
 from retinue.predict.evaluation import HeldOut, perplexity, probabilities
 from retinue.predict.listing import top_columns
 
@@ -26,7 +26,8 @@ def recurrence_agrees(fit):
     """Return the share of topics that recur just when their matches list half their top ten."""
     tens = []
     for chain, labels in zip(fit.chains, fit.alignment.labels, strict=True):
-        _, phi = estimates([(fit.problem.predictive(draw), labels) for draw in chain.draws])
+        draws = (dirichlets(fit.problem.predictive(draw), labels) for draw in chain.draws)
+        phi = Estimate([each.mean for _, each in draws])
         table = top_columns(phi, fit.posterior.axes, 10, "lift")
         tens.append(table[["topic", "writer"]])
     own = tens.pop(fit.posterior.reference.chain)

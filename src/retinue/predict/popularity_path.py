@@ -15,7 +15,7 @@ from retinue.data.graph import Graph
 from retinue.errors import InputError
 from retinue.models.core.counts import CountTables
 from retinue.models.paths import Paths
-from retinue.posterior.estimates import Estimate, estimates
+from retinue.posterior.estimates import Estimate, dirichlets
 from retinue.posterior.pairs import pair_probabilities
 from retinue.posterior.sampled import Sampled
 from retinue.predict import listing
@@ -111,7 +111,8 @@ class PathResults:
             labels[edges] = (running < rng.random((len(edges), 1)) * running[:, -1:]).sum(axis=1)
         tables = CountTables(data, labels)
         prior = posterior.problem.prior_of(posterior.chains[posterior.reference.chain].latest)
-        _, phi = estimates([(posterior.problem.model.predictive(tables, prior), topics)])
+        predictive = posterior.problem.model.predictive(tables, prior)
+        phi = Estimate([dirichlets(predictive, topics)[1].mean])
         columns = {"size": tables.topics / data.num_edges, "stability": posterior.stability}
         return listing.top_columns(phi, posterior.axes, n, by, **columns)
 
