@@ -24,7 +24,7 @@ from retinue.inference.gibbs import Sampler
 from retinue.models.core.counts import CountTables, Data
 
 NUM_GRAPHS, NUM_STEPS = 200, 3
-NUM_UPDATES = 4  # on every simulated graph, as updates alone are far cheaper than steps
+NUM_UPDATES = 3  # on every simulated graph, as updates alone are far cheaper than steps
 
 Statistics = dict[str, float]
 

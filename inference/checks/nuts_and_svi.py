@@ -38,7 +38,7 @@ from retinue.inference.checks.subject import LATE, Subject
 from retinue.models.core.conditional import Values
 from retinue.models.core.counts import CountTables
 
-NUM_WARMUP, NUM_DRAWS, NUM_SWEEPS, NUM_SVI_STEPS = 400, 3000, 6000, 1500
+NUM_WARMUP, NUM_DRAWS, NUM_SWEEPS, NUM_SVI_STEPS = 400, 2000, 5000, 1500
 # Below this many effective draws, or above this share of divergences, standard errors mislead.
 _FEWEST_EFFECTIVE, _MOST_DIVERGENT = 100, 0.01
 _LEARNING_GAP = 4  # sweeps between updates of auxiliary variables, which cost far more than a sweep

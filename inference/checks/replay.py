@@ -16,8 +16,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from scipy import sparse
 
-from retinue.arrays import Matrix, Vector, count
+from retinue.arrays import Vector, count
 from retinue.errors import InputError
 from retinue.inference.checks.betting import Evidence, log_winnings, weighed
 from retinue.inference.checks.declared import double_precision
@@ -191,14 +192,17 @@ def _replay(
 
 def _evidence(visits: Visits) -> Iterator[Evidence]:
     """Bet on whether edges stay, and on where they go if they move, for each kind of visit."""
-    names, kinds = list(visits.kinds), np.array(list(visits.kinds.values()), float)
+    names, kinds = (
+        list(visits.kinds),
+        sparse.csc_array(np.array(list(visits.kinds.values()), float)),
+    )
 
-    def bet(event: str, hits: Vector, probability: Vector, kinds: Matrix) -> Evidence:
+    def bet(event: str, hits: Vector, probability: Vector, kinds: Any) -> Evidence:
         bets = kinds @ log_winnings(hits, 1, np.clip(probability, 0, 1))
         worst = int(bets.max(axis=1).argmax())
         detail = (
-            f"Among {names[worst]}, {kinds[worst] @ hits:,.0f} {event} where "
-            f"{kinds[worst] @ probability:,.1f} were expected."
+            f"Among {names[worst]}, {(kinds @ hits)[worst]:,.0f} {event} where "
+            f"{(kinds @ probability)[worst]:,.1f} were expected."
         )
         return Evidence(bets.max(), bets.size, detail)
 

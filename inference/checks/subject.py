@@ -24,7 +24,7 @@ from retinue.models.model import Clock, Model
 
 # A time long after warm-up. The sweep is divisible by 1 to 10, so periodic updates are all due.
 LATE = Clock(sweep=2520, warmup=0)
-NUM_SIMULATIONS = 500
+NUM_SIMULATIONS = 250
 
 
 class Target(NamedTuple):

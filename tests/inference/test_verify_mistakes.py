@@ -156,9 +156,7 @@ UPDATES = {
 
 @pytest.mark.parametrize("mistake", UPDATES)
 def test_a_wrong_update_fails_gewekes_test(mistake, monkeypatch):
-    # Mistakes this gross need less work than verify does.
-    monkeypatch.setattr("retinue.inference.checks.subject.NUM_SIMULATIONS", 250)
-    monkeypatch.setattr("retinue.inference.checks.geweke.NUM_UPDATES", 1)
+    monkeypatch.setattr("retinue.inference.checks.geweke.NUM_UPDATES", 1)  # enough for these
     assert "standard errors" in failure(UPDATES[mistake], "updates")
 
 
