@@ -70,7 +70,7 @@ class Result(ABC):
         """Put each reader or document in one group: its leading topic.
 
         In an undirected graph whose ties run within groups, an account takes the commonest leading
-        topic of its neighbours instead. That changes a few accounts, and finds groups better.
+        topic of its neighbours instead. That changes only a few accounts.
 
         Returns
         -------
