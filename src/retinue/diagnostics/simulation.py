@@ -99,8 +99,8 @@ def simulate(
         model = model_named(DEFAULT if model is None else model, **settings)
     elif settings:
         raise InputError(f"Give {', '.join(settings)} to the model when you make it.")
-    sizes = {"num_readers": num_readers, "num_writers": num_writers, "num_edges": num_edges}
-    sizes = {name: size for name, size in sizes.items() if size is not None}
+    given = {"num_readers": num_readers, "num_writers": num_writers, "num_edges": num_edges}
+    sizes = {name: size for name, size in given.items() if size is not None}
     if like is not None and (sizes or not isinstance(like, Graph)):
         raise InputError("`like` must be a Graph, as from read_edges. It sets all of the sizes.")
     like = template(**(_SIZES | sizes)) if like is None else like
