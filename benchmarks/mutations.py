@@ -47,7 +47,7 @@ USERS = {
     "models/polya.py": both_rules("polya-w", "polya-wr"),
     "models/paths.py": both_rules("2path-wr", "hyperprior-r"),
     "models/two_path.py": both_rules("2path-w", "2path-r", "2path-wr"),
-    "models/hyperprior.py": both_rules("hyperprior-w", "hyperprior-r"),
+    "models/hyperprior.py": both_rules("hyperprior-w", "hyperprior-r", "hyperprior-wr"),
     "models/wlda.py": both_rules("wlda-w", "wlda-wr"),
 }
 KNOWN = [
