@@ -140,6 +140,7 @@ def test_a_small_fit_imports_no_library_that_it_can_do_without(tmp_path):
         "import retinue.cli; retinue.cli.main(sys.argv[1:]); print(heavy & set(sys.modules))"
     )
     line = [sys.executable, "-c", program, "fit", "edges.csv", "-o", "a.fit", "--topics", "2"]
+    line += ["--chains", "1"]  # the verdict on chains that agree takes R-hat from ArviZ
     assert subprocess.check_output(line, cwd=tmp_path, text=True) == "set()\n"
     assert (tmp_path / "a.fit").exists()
 

@@ -126,7 +126,7 @@ def learned():
         ({"words": lambda phi, z: phi[z] ** 2 / (phi[z] ** 2).sum(1)[:, None]}, "'w' .* from phi"),
         ({"words": lambda phi, z: table("theta2", 3, K) @ phi}, "'w' .* from phi and theta2"),
         ({"words": lambda phi, z: jnp.sort(phi)[z]}, "'w' depends on phi through .* sort"),
-        ({"words": lambda phi, z: phi[jnp.argmax(phi[:, 0]) * z]}, "'w' depends on phi"),
+        ({"words": lambda phi, z: phi[jnp.argmax(phi[:, 0]) * z]}, "'w' .* from phi"),
         ({"words": lambda phi, z: phi[z * (phi[0, 0] > 0.5)]}, "'w' .* from phi"),
         ({"words": lambda phi, z: phi[z] if z[0] else phi[0]}, "'z' is followed at line"),
         ({"words": lambda phi, z: np.eye(V)[z]}, "jax.numpy.asarray"),
