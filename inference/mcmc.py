@@ -125,13 +125,12 @@ class Gibbs(MCMCKernel):  # type: ignore[misc]
 def _require_a_free_thread() -> None:
     """Refuse parallel chains where they would wait for each other for ever.
 
-    XLA has a thread for each core, and each chain holds one while it calls back. In older JAX the
-    sweep inside the callback needs a further thread.
+    XLA has a thread for each core, and each chain holds one while it calls back. The sweep inside
+    the callback can need a further thread.
     """
     num_chains = jax.sharding.get_abstract_mesh().size  # 0 unless the chains run in parallel
-    if jax.__version_info__ < (0, 12) and num_chains >= max(2, available_cores()):
+    if num_chains >= max(2, available_cores()):
         raise InputError(
-            f"With JAX {jax.__version__}, {num_chains} parallel chains of Gibbs need more than "
-            f'{num_chains} cores. Give MCMC chain_method="sequential", or use JAX 0.12 or newer. '
-            "retinue.fit runs chains in parallel with any JAX."
+            f"{num_chains} parallel chains of Gibbs need more than {num_chains} cores. "
+            'Give MCMC chain_method="sequential", or use retinue.fit, which has no such limit.'
         )

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -11,9 +13,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def kernel_cache(tmp_path_factory):
     """Keep compiled kernels and the record of outputs out of the user's home."""
+    run = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        run = run.parent  # so that the workers compile each kernel once between them
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-        patch.setenv("RETINUE_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        patch.setenv("RETINUE_CACHE", str(run / "kernels"))
         yield
 
 

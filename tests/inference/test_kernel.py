@@ -247,7 +247,7 @@ def test_counts_stay_right_past_the_last_whole_float32():
 
 
 def test_seeds_priors_chains_and_like_graphs_share_one_compilation(planted):
-    retinue.fit(planted.graph, "lda", num_topics=5, num_sweeps=2, num_chains=1)
+    retinue.fit(planted.graph, "lda", num_topics=5, num_sweeps=30, num_chains=1)
     compilations = []
     listen = lambda event, _, **kwargs: compilations.append(event)  # noqa: E731
     jax.monitoring.register_event_duration_secs_listener(listen)

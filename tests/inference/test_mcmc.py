@@ -84,7 +84,7 @@ def test_parallel_chains_run_or_are_refused_with_the_remedy():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2"}
     command = [sys.executable, "-c", PARALLEL]
     said = subprocess.check_output(command, env=environment, text=True, timeout=120)
-    if jax.__version_info__ < (0, 12) and available_cores() <= 2:
+    if available_cores() <= 2:
         assert 'chain_method="sequential"' in said
     else:
         assert said == f"parallel {[200_000.0] * 4}\n"

@@ -273,7 +273,10 @@ def test_explanations_name_the_writers_own_topic(planted, fit, power):
         follows = fit.explain(reader, writer, None, by="follow")
         assert set(follows["follow"][:-1]) == set(fit.graph.writer[fit.graph.reader == reader])
         assert follows["score"].sum() == pytest.approx(score, rel=1e-5)
-        assert planted.writer_topic[follows["follow"][0]] == planted.writer_topic[writer]
+        named = follows[:-1].astype({"follow": int})
+        named = named[~planted.celebrity[named["follow"]]]  # a celebrity is in every topic
+        of_topic = planted.writer_topic[named["follow"]] == planted.writer_topic[writer]
+        assert named["score"][of_topic].sum() > named["score"][~of_topic].sum()
 
 
 def test_topics_that_do_not_recur_go_to_the_remainder(planted):
