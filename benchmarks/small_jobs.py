@@ -3,8 +3,9 @@
     python benchmarks/small_jobs.py EDGES.tsv [--runs 5]
 
 The file has the columns ``reader`` and ``writer``. *One chain* is LDA with 100 topics, fixed priors
-and 100 sweeps. The *default job* is ``retinue fit`` with no options; tomotopy gets as many topics,
-chains, sweeps and cores, and learns alpha too. A *first run* has to compile, and later runs find
+and 100 sweeps. The *default job* is ``retinue fit`` with no options, which runs until its chains
+settle. tomotopy gets as many topics, chains and cores, and learns alpha too; it has no rule for
+stopping, so it is timed at 100 and at 200 sweeps. A *first run* has to compile, and later runs find
 the kernels in the cache. The figures are medians, with Python's bytecode cached.
 """
 
@@ -32,13 +33,13 @@ sys.path.append(sys.argv[1])
 from contenders import documents
 
 readers = [writers for _, writers in documents(sys.argv[2])]
-topics, chains, cores = map(int, sys.argv[3:])
+topics, chains, cores, sweeps = map(int, sys.argv[3:])
 
 def chain(seed):
     model = tomotopy.LDAModel(k=topics, seed=seed)
     for writers in readers:
         model.add_doc(writers)
-    model.train(100, workers=1)
+    model.train(sweeps, workers=1)
     model.save(f"chain{seed}.bin")
 
 with multiprocessing.get_context("fork").Pool(cores) as pool:
@@ -64,7 +65,8 @@ def jobs(edges):
         "default job: retinue fit, first run": (*fit, "-o", "all.fit"),
         "default job: retinue fit": (*fit, "-o", "all.fit"),
         "default job: retinue fit --plain": (*fit, "-o", "all.fit", "--plain", "--sweeps", 100),
-        "default job: tomotopy": ("-c", TOMOTOPY_CHAINS, *chains),
+        "default job: tomotopy, 100 sweeps": ("-c", TOMOTOPY_CHAINS, *chains, 100),
+        "default job: tomotopy, 200 sweeps": ("-c", TOMOTOPY_CHAINS, *chains, 200),
         "retinue topics": ("-m", "retinue", "topics", "all.fit"),
         "retinue recommend": ("-m", "retinue", "recommend", "all.fit", graph.readers[0]),
         "retinue --help": ("-m", "retinue", "--help"),
