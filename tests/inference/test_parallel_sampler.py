@@ -81,7 +81,7 @@ def test_only_the_labels_asked_for_leave_the_device(monkeypatch):
     data, model = Data(edges // 10, edges % 7, 100, 7, 5), LDA()
     kernel = UncollapsedKernel(model, data, model.prior(data), CPU)
     state, copied, to_host = kernel.state((edges % 5).astype(np.uint8)), [], np.asarray
-    monkeypatch.setattr(np, "asarray", lambda x, **how: copied.append(x) or to_host(x, **how))
+    monkeypatch.setattr(np, "asarray", lambda x, *a, **k: copied.append(x) or to_host(x, *a, **k))
     assert kernel.labels(state, some).tolist() == [3, 0, 3]
     assert [x.size for x in copied if isinstance(x, jax.Array)] == [3]
 
