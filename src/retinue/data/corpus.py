@@ -136,6 +136,25 @@ class Corpus:
         """Each word's number of tokens."""
         return frozen(self.counts.sum(axis=0, dtype=np.int64))
 
+    @cached_property
+    def id_order(self) -> Vector:
+        """The rows, sorted by their ids. Fits work in this order, so that no other matters."""
+        return frozen(np.arange(self.num_documents))
+
+    @cached_property
+    def graph_rows(self) -> Vector:
+        """The row of each reader of `to_graph`: the documents with words, sorted by their ids."""
+        return frozen(self.id_order[self.lengths[self.id_order] > 0])
+
+    def sorted_by_id(self) -> Corpus:
+        """Return this corpus with its rows in `id_order`."""
+        return self
+
+    def find_words(self, words: Sequence[str]) -> Vector:
+        """Return the column of ``counts`` that each word or phrase is counted in, or else -1."""
+        found = self.vocabulary.find(words)
+        return np.where(found >= 0, found, self.vocabulary.find([str(w).lower() for w in words]))
+
     def summary(self) -> dict[str, Any]:
         """Return the sizes, and what was set aside, ready for JSON."""
         degrees = self.links.sum(axis=0) + self.links.sum(axis=1)
