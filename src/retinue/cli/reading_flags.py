@@ -66,12 +66,15 @@ def add_reading_options(parser: ArgumentParser, prefix: str = "") -> None:
         metavar="X",
         help="set aside the rows with a lower value (default: those of 0 or less)",
     )
+    dest = dest.replace("values", "times")
+    add("--times", metavar="COLUMN", help="the column that says when each edge was made")
+    add("--no-times", dest=dest, action="store_const", const=False, help="read no times")
     add(
         "--undirected",
         action=BooleanOptionalAction,
         help="whether each row is an edge both ways (default: as the file says)",
     )
-    dest = dest.replace("values", "split")
+    dest = dest.replace("times", "split")
     add("--split", metavar="TEXT", help="what divides the writers in a cell that lists several")
     add("--no-split", dest=dest, action="store_const", const=False, help="a cell is one writer")
     add(
