@@ -62,7 +62,7 @@ def test_the_command_writes_the_fits_topics_and_prints_the_verdict(fit, parts, c
     soup = BeautifulSoup(files[1].read_text("utf-8"), "html.parser")
     assert status == 0
     assert out.splitlines()[0] == soup.select_one("#verdict h2").text
-    assert f"perplexity is {fit.evaluate(parts[1])['perplexity']:.0f} against" in soup.text
+    assert f" is {fit.evaluate(parts[1])['perplexity']:.0f} against" in soup.text
     expected = topics["writer"].replace({plain: "Simon & Garfunkel", "a\x1bb": "a b"})
     for row in soup.select("#topics tbody tr"):
         shown = [item.text for item in row.select("li:not(.more)")]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from retinue.diagnostics.advice import Step, rerun_em, resume
 from retinue.diagnostics.traces import convergence, to_arviz
 from retinue.messages import counted
 from retinue.posterior.alignment import RECURS
@@ -27,12 +28,24 @@ MOST_DRIFT = 0.02  # the gain in ln p(w | r) for each doubling of sweeps
 LEAST_AGREEMENT = 0.95  # the overlap between runs, as a share of the overlap within one
 MOST_R_HAT = 1.1
 
-_DECISIVE = {
-    "log_joint": "the log joint",
-    "predictive": "the watched predictions",
+# The traces whose R-hat decides the verdict. Any others are of learned priors.
+DECISIVE = {
+    "log_joint": "the fit to the data",
+    "predictive": "some sample predictions",
     "topic_share": "the largest topics' sizes",
-    "path_share": "the popularity path's share",
+    "path_share": "the share owed to fame",
 }
+
+
+def beside(value: float, limit: float, decimals: int = 2, kind: str = "f") -> str:
+    """Spell a value with enough decimals that rounding does not carry it to or past its limit."""
+    scale = 100 if kind == "%" else 1
+    while decimals < 12 and (
+        np.sign(round(scale * value, decimals) - scale * limit) * np.sign(value - limit) <= 0
+        and not np.isclose(value, limit, rtol=1e-12, atol=0)
+    ):
+        decimals += 1
+    return f"{value:.{decimals}{kind}}"
 
 
 class Evidence(ABC):
@@ -50,8 +63,12 @@ class Evidence(ABC):
         """Say why the runs have not yet settled, or return ``""`` if they have."""
 
     @abstractmethod
-    def how_to_run_longer(self) -> str:
-        """Say what to ask for."""
+    def longer(self) -> Step:
+        """Say how to run longer."""
+
+    @abstractmethod
+    def more_runs(self, purpose: str, count: int) -> Step:
+        """Say how to get ``count`` runs."""
 
     @abstractmethod
     def agree(self) -> bool:
@@ -86,7 +103,7 @@ class Evidence(ABC):
     def _on_recurrence(self) -> str:
         posterior, recurring = self.posterior, self.posterior.stability >= RECURS
         return (
-            f"Topics that recur across {self.run}s (stability {RECURS} or more): "
+            f"Topics that recur, which means that other {self.run}s find them too: "
             f"{recurring.sum():,} of {posterior.num_topics:,}, holding "
             f"{posterior.sizes[recurring].sum():.0%} of the {posterior.axes.terms.unit}s."
         )
@@ -110,12 +127,13 @@ class OfChains(Evidence):
             return f"{counted(sweeps - warmup, 'sweep')} after warm-up cannot show convergence"
         return ""
 
-    def how_to_run_longer(self) -> str:
-        more = max(2 * self.posterior.run.schedule.num_sweeps, 100)
-        return (
-            f"Go on to {more:,} sweeps: fit again with --resume --sweeps {more}, or in Python "
-            f"with resume=fit, num_sweeps={more}."
-        )
+    def longer(self) -> Step:
+        sweeps = max(2 * self.posterior.run.schedule.num_sweeps, 100)
+        purpose = f"Go on to {sweeps:,} sweeps, or passes over the data"
+        return resume(purpose, self.posterior.axes.terms, sweeps=sweeps)
+
+    def more_runs(self, purpose: str, count: int) -> Step:
+        return resume(purpose, self.posterior.axes.terms, chains=count)
 
     def agree(self) -> bool:
         return not self.overlap < LEAST_AGREEMENT * self.posterior.persistence
@@ -140,23 +158,26 @@ class OfChains(Evidence):
         if not np.isnan(drift):
             noisy = abs(drift) > MOST_DRIFT and not self._drifting()
             reasons.append(
-                f"The fit to the training data {'loses' if drift < 0 else 'gains'} "
-                f"{abs(drift):.3f} in log probability per {unit} for each doubling of sweeps; "
-                f"under {MOST_DRIFT} counts as settled"
+                f"Doubling the sweeps {'lowers' if drift < 0 else 'raises'} the probability that "
+                f"the fit gives to one of its own {unit}s by about "
+                f"{beside(abs(drift), MOST_DRIFT, 1, '%')}. Under {MOST_DRIFT:.0%} counts as "
+                "settled"
                 + (", and so does a change within the chains' noise, as here." if noisy else ".")
             )
         if self.num_runs() == 1 and self.unsettled():
-            reasons.append(f"This chain also needs longer. {self.how_to_run_longer()}")
+            reasons.append(f"This chain also needs longer: {self.unsettled()}.")
         if self.num_runs() > 1 and posterior.num_topics > 1:
-            own = f", and {within:.0%} between one chain's first and last draws"
+            own = f" One chain, compared with itself earlier on, agrees on {within:.0%}."
             reasons += [
-                f"Matched topics share {self.overlap:.0%} of their {unit}s between chains"
-                f"{'' if np.isnan(within) else own}.",
+                f"Two chains agree on the topic of {self.overlap:.0%} of the {unit}s."
+                f"{'' if np.isnan(within) else own}",
                 self._on_recurrence(),
             ]
         reasons += self._on_r_hats()
         if isinstance(posterior, SampledCorpus) and posterior.restarts:
-            reasons.append("All chains share one ranking from EM, so agreeing does not test it.")
+            reasons.append(
+                "All chains share one ranking of the documents, so agreeing does not test it."
+            )
         return reasons
 
     def _drifting(self) -> bool:
@@ -168,22 +189,32 @@ class OfChains(Evidence):
         return self.convergence.groupby("quantity", sort=False)["r_hat"].median().dropna().to_dict()
 
     def _worst_r_hat(self) -> float:
-        return max((r for name, r in self._r_hats().items() if name in _DECISIVE), default=np.nan)
+        return max((r for name, r in self._r_hats().items() if name in DECISIVE), default=np.nan)
 
     def _on_r_hats(self) -> list[str]:
         r_hats = self._r_hats()
         decisive = [
-            f"{r_hats[name]:.2f} for {words}" for name, words in _DECISIVE.items() if name in r_hats
+            f"{beside(r_hats[name], MOST_R_HAT)} for {words}"
+            for name, words in DECISIVE.items()
+            if name in r_hats
         ]
         slow = [
-            f"{name.removesuffix('_total')} (R-hat {value:.2f})"
+            name.removesuffix("_total")
             for name, value in r_hats.items()
-            if name not in _DECISIVE and value > MOST_R_HAT
+            if name not in DECISIVE and value > MOST_R_HAT
         ]
         if not decisive:
             return []
-        sentence = f"R-hat is {', '.join(decisive)}; up to {MOST_R_HAT} counts as mixed."
-        return [sentence + (f" Do not quote the learned {' or '.join(slow)}." if slow else "")]
+        sentences = [
+            f"R-hat is 1 when chains give the same answers, and up to {MOST_R_HAT} is close "
+            f"enough. It is {', '.join(decisive)}."
+        ]
+        if slow:
+            sentences.append(
+                f"The chains disagree on the strength of the learned prior {' and '.join(slow)}, "
+                "so do not quote a value for it."
+            )
+        return sentences
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,10 +230,14 @@ class OfRestarts(Evidence):
     def unsettled(self) -> str:
         steps = self.posterior.restarts[0].change
         settled = steps[-1] < self.posterior.search.tolerance
-        return "" if settled else f"EM was cut off at round {len(steps):,}"
+        return "" if settled else f"the search was cut off at round {len(steps):,}"
 
-    def how_to_run_longer(self) -> str:
-        return f"Fit again with `max_rounds={max(2 * self.posterior.search.max_rounds, 500)}`."
+    def longer(self) -> Step:
+        rounds = max(2 * self.posterior.search.max_rounds, 500)
+        return rerun_em(f"Allow {rounds:,} rounds", "max_rounds", rounds)
+
+    def more_runs(self, purpose: str, count: int) -> Step:
+        return rerun_em(purpose, "num_restarts", count)
 
     def agree(self) -> bool:
         return self.overlap >= LEAST_AGREEMENT
@@ -214,15 +249,19 @@ class OfRestarts(Evidence):
     def reasons(self) -> list[str]:
         steps, search = self.posterior.restarts[0].change, self.posterior.search
         reasons = [
-            f"In its last round of {len(steps):,}, the kept restart moved the mean document's "
-            f"topics by {steps[-1]:.2g}; under {search.tolerance:g} counts as settled."
+            f"The best restart's last round, number {len(steps):,}, changed a document's shares "
+            f"of the topics by {beside(float(steps[-1]), search.tolerance, 5)} on average. Under "
+            f"{search.tolerance:g} counts as settled."
         ]
         if self.num_runs() > 1:
             reasons += [
-                f"Matched topics share {self.overlap:.0%} of the documents that they lead between "
-                f"restarts; from {LEAST_AGREEMENT:.0%} they count as the same.",
+                "Two restarts agree on the main topic of "
+                f"{beside(self.overlap, LEAST_AGREEMENT, 0, '%')} of the documents. From "
+                f"{LEAST_AGREEMENT:.0%} their topics count as the same.",
                 self._on_recurrence(),
             ]
             if search.start == "spectral":
-                reasons.append("Spectral starts are alike, so random ones would agree less.")
+                reasons.append(
+                    "The restarts began from like guesses. Random ones would agree less."
+                )
         return reasons

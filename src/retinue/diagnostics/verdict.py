@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from html import escape
 from typing import TYPE_CHECKING
 
+from retinue.diagnostics.advice import PLACEHOLDERS, Step, choose_topics, resume
 from retinue.diagnostics.evidence import Evidence, OfChains, OfRestarts
 from retinue.posterior.alignment import RECURS
 from retinue.posterior.interface import GRAPH, Posterior
@@ -28,23 +29,31 @@ class Verdict:
     ----------
     status
         ``"converged"``, ``"different modes"``, ``"run longer"`` or ``"cannot tell"``.
-    headline, advice
-        The verdict in a sentence, and what to do next.
+    headline, meaning
+        The verdict in a sentence, and what it means for using the fit.
+    steps
+        What to do next. Each has a ``purpose``, a ``shell`` command and a ``python`` one.
     scores
         Held-out scores beside a baseline, if there was a test set.
     """
 
     status: str
     headline: str
-    advice: str
+    meaning: str
+    steps: tuple[Step, ...]
     scores: Scores | None
     _evidence: Evidence
+
+    @property
+    def advice(self) -> str:
+        """The meaning and the steps, as one paragraph."""
+        return " ".join(map(str, (self.meaning, *self.steps)))
 
     @property
     def line(self) -> str:
         """The verdict in one line, with the advice if the fit is not yet fit for use."""
         usable = self.status in ("converged", "different modes")
-        return self.headline if usable else f"{self.headline} {self.advice}"
+        return " ".join(map(str, (self.headline, *(() if usable else self.steps))))
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -65,80 +74,95 @@ class Verdict:
     def __repr__(self) -> str:
         fill = partial(textwrap.fill, width=100, break_on_hyphens=False)
         reasons = (fill(f"- {r}", subsequent_indent="  ") for r in self.reasons)
-        return "\n".join([self.headline, fill(self.advice), *reasons])
+        steps = [f"{step.purpose}:\n    {step.shell}\n    {step.python}" for step in self.steps]
+        steps += [PLACEHOLDERS] * bool(steps)
+        return "\n".join([self.headline, fill(self.meaning), *reasons, *steps])
 
     def _repr_html_(self) -> str:
         reasons = "".join(f"<li>{escape(reason)}</li>" for reason in self.reasons)
-        return f"<p><b>{escape(self.headline)}</b> {escape(self.advice)}</p><ul>{reasons}</ul>"
+        steps = "".join(
+            f"<p>{escape(step.purpose)}: <code>{escape(step.python)}</code></p>"
+            for step in self.steps
+        )
+        opening = f"<p><b>{escape(self.headline)}</b> {escape(self.meaning)}</p>"
+        return f"{opening}<ul>{reasons}</ul>{steps}"
 
 
 def diagnose(posterior: Posterior, scores: Scores | None = None) -> Verdict:
     """Judge whether a fit has run long enough, whether its runs agree, and its held-out scores."""
     assert isinstance(posterior, Sampled | Mode)
     evidence = OfChains(posterior) if isinstance(posterior, Sampled) else OfRestarts(posterior)
-    status, headline, advice = _decide(posterior, evidence, scores)
-    if scores is not None and not scores.beats_baseline:
-        headline += f" The fit predicts no better than {posterior.axes.terms.baseline} alone."
-        remedy = "try another number of topics or another model."
-        unsure = status in ("run longer", "cannot tell")
-        advice = f"{advice} If the scores stay poor, {remedy}" if unsure else remedy.capitalize()
-    return Verdict(status, headline, advice, scores, evidence)
+    verdict, terms = _decide(posterior, evidence, scores), posterior.axes.terms
+    if scores is None or scores.beats_baseline:
+        return verdict
+    headline = f"{verdict.headline} The fit predicts no better than {terms.baseline} alone."
+    doubt = "Its topics may be noise, or there may be too many or too few."
+    unsure = verdict.status in ("run longer", "cannot tell")
+    meaning = f"{verdict.meaning} {doubt}" if unsure else doubt
+    steps = (*(verdict.steps if unsure else ()), choose_topics(terms))
+    return replace(verdict, headline=headline, meaning=meaning, steps=steps)
 
 
-def _decide(
-    posterior: Posterior, evidence: Evidence, scores: Scores | None
-) -> tuple[str, str, str]:
-    """Return the status, the headline and the advice of the first rule that applies."""
-    run, longer, alone = evidence.run, evidence.how_to_run_longer(), evidence.num_runs() == 1
+def _decide(posterior: Posterior, evidence: Evidence, scores: Scores | None) -> Verdict:
+    """Return the verdict of the first rule that applies."""
+    run, terms, alone = evidence.run, posterior.axes.terms, evidence.num_runs() == 1
+
+    def verdict(status: str, headline: str, meaning: str, *steps: Step) -> Verdict:
+        return Verdict(status, headline, meaning, steps, scores, evidence)
+
     if posterior.num_topics == 1 and posterior.sizes[0] == 1:
-        advice = "Its one topic is the overall frequencies. Fit more topics to find any groups."
-        return "converged", "With one topic there is nothing to choose between.", advice
+        headline = "With one topic there is nothing to choose between."
+        meaning = "Its one topic is the overall frequencies, so it finds no groups."
+        return verdict("converged", headline, meaning, choose_topics(terms))
     # One chain's drift may be noise, but EM knows when it was cut off.
     if (not alone or isinstance(posterior, Mode)) and (unsettled := evidence.unsettled()):
-        return "run longer", f"Run longer: {unsettled}.", longer
+        meaning = "The topics and the predictions may still change, so do not rely on them yet."
+        return verdict("run longer", f"Run longer: {unsettled}.", meaning, evidence.longer())
     if alone:
-        advice = f"Fit four {run}s or more: one can settle in a mode that others would not."
-        return "cannot tell", f"Cannot tell from one {run}.", advice
+        meaning = f"One {run} can settle on topics that others would not find."
+        step = evidence.more_runs(f"Fit four {run}s", 4)
+        return verdict("cannot tell", f"Cannot tell from one {run}.", meaning, step)
     if not evidence.agree():
-        return "different modes", *_on_modes(evidence, scores)
+        found = f"The {run}s found partly different topics"
+        trust = f"Trust the topics that recur: those that other {run}s found too."
+        if terms is not GRAPH:  # only a graph's runs are averaged
+            meaning = f"That is usual on real data, and running longer will change little. {trust}"
+            return verdict("different modes", f"{found}. These are the best {run}'s.", meaning)
+        tested = scores is not None and scores.beats_baseline
+        outcome = "and their average predicts well" if tested else "so rely on their average"
+        meaning = (
+            "That is usual on real data. Predictions already average over the chains, and running "
+            f"longer would gain only a few percent. {trust}"
+        )
+        step = evidence.more_runs("For better predictions, add chains", 2 * evidence.num_runs())
+        return verdict("different modes", f"{found}, {outcome}.", meaning, step)
     if mixed := evidence.mixed():
-        advice = "Use the topics and the predictions."
+        meaning = "They found the same topics. Use the topics and the predictions."
         if posterior.sizes[posterior.stability < RECURS].sum() > 0.05:
-            advice = (
-                "Use the predictions. The data leave some topics unclear: use those that recur."
+            meaning = (
+                "Use the predictions. The data leave some topics unclear, so trust the topics "
+                f"that recur: those that other {run}s found too."
             )
-        return "converged", f"The {run}s have converged.", advice
+        return verdict("converged", f"The {run}s have converged.", meaning)
     if mixed is None:
-        advice = "Keep five draws or more from each chain, which shows how far a chain moves."
-        return "cannot tell", "Cannot tell slow mixing from different modes with one draw.", advice
-    advice = f"{longer} The predictions should change little, but topics' sizes may."
-    return "run longer", "Run longer: the chains found like topics, but have yet to mix.", advice
-
-
-def _on_modes(evidence: Evidence, scores: Scores | None) -> tuple[str, str]:
-    """Return the headline and advice for runs that disagree. Only a graph's are averaged."""
-    run, more = evidence.run, 2 * evidence.num_runs()
-    found, trust = f"The {run}s found different modes", "Trust a topic as far as it recurs."
-    if evidence.posterior.axes.terms is not GRAPH:
-        headline = f"{found}, and the topics are the best {run}'s."
-        return headline, f"Running longer will change little. {trust}"
-    advice = (
-        "Predictions already average over the chains, and more sweeps will gain only a few "
-        f"percent. To improve them, add chains: fit again with --resume --chains {more}, or in "
-        f"Python with resume=fit, num_chains={more}. {trust}"
-    )
-    if scores is None:
-        advice += " To learn how well the average predicts, give held-out edges."
-    if scores is not None and scores.beats_baseline:
-        return f"{found}, and their average predicts well.", advice
-    return f"{found}, so rely on their average.", advice
+        assert isinstance(posterior, Sampled)
+        meaning = "Each chain kept one draw, or snapshot, which cannot show how far it moves."
+        sweeps = 2 * posterior.run.schedule.num_sweeps
+        step = resume("Go on, and keep five draws", terms, sweeps=sweeps, draws=5)
+        return verdict("cannot tell", "Cannot tell whether the chains will agree.", meaning, step)
+    headline = "Run longer: the chains found like topics, but differ on the details."
+    meaning = "The predictions should change little, but the topics' sizes may."
+    return verdict("run longer", headline, meaning, evidence.longer())
 
 
 def _on_scores(scores: Scores) -> str:
     ours, theirs = scores.table.to_dict("records")
     baseline = scores.table.index[1]
-    reason = f"Held-out perplexity is {ours['perplexity']:,.0f}"
-    reason += f" against {theirs['perplexity']:,.0f} for {baseline} alone"
+    reason = (
+        "On data that the fit never saw, its perplexity (how surprised it is; lower is better) is "
+        f"{ours['perplexity']:,.0f} against {theirs['perplexity']:,.0f} for {baseline} alone"
+    )
     for recall in scores.table.filter(regex="^recall"):
-        reason += f", and {recall} is {ours[recall]:.3f} against {theirs[recall]:.3f}"
+        reason += f", and {recall} (the share found in a reader's top {recall.partition('@')[2]})"
+        reason += f" is {ours[recall]:.3f} against {theirs[recall]:.3f}"
     return f"{reason}."

@@ -1,0 +1,94 @@
+"""Every command that the verdict or the report advises. The tests run each of them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from retinue.posterior.interface import GRAPH, Terms
+
+PLACEHOLDERS = (
+    "DATA and FIT stand for your files. Give retinue fit the other options that you gave it before."
+)
+
+
+class Step(NamedTuple):
+    """Something to do next: what it is for, and how, in a shell and in Python with a ``fit``."""
+
+    purpose: str
+    shell: str
+    python: str
+
+    def __str__(self) -> str:
+        return f"{self.purpose}: run {self.shell}, or in Python {self.python}."
+
+
+def resume(purpose: str, terms: Terms, **counts: int) -> Step:
+    """Go on from a sampled fit, to more ``sweeps``, ``chains`` or ``draws``."""
+    flags = " ".join(f"--{name} {count}" for name, count in counts.items())
+    keywords = ", ".join(f"num_{name}={count}" for name, count in counts.items())
+    return Step(
+        purpose,
+        f"retinue fit DATA -o FIT --resume {flags}",
+        f"retinue.fit(fit.{terms.whole}, resume=fit, {keywords})",
+    )
+
+
+def rerun_em(purpose: str, keyword: str, count: int) -> Step:
+    """Run EM afresh with one setting changed."""
+    flag = keyword.removeprefix("num_").replace("_", "-")
+    return Step(
+        purpose,
+        f"retinue fit DATA -o FIT --{flag} {count}",
+        f'retinue.fit(fit.corpus, **fit.settings | {{"{keyword}": {count}}})',
+    )
+
+
+def choose_topics(terms: Terms) -> Step:
+    """Fit again with the number of topics that the data support."""
+    return Step(
+        "Let the data choose the number of topics",
+        "retinue fit DATA -o FIT --topics auto",
+        f'retinue.fit(fit.{terms.whole}, num_topics="auto")',
+    )
+
+
+def hold_out(terms: Terms) -> Step:
+    """Fit a part of the data, and report the scores on the rest."""
+    shell = (
+        "retinue split DATA --train train.csv --test test.csv\n"
+        "retinue fit train.csv -o train.fit\n"
+        "retinue report train.fit --test test.csv -o tested.html"
+    )
+    python = (
+        f"train, test = fit.{terms.whole}.split(0.1)\n"
+        'retinue.fit(train, **fit.settings).report("tested.html", test=test)'
+    )
+    # Only a graph can be split from the command line.
+    return Step("Hold out a tenth of the data, and fit the rest", shell * (terms is GRAPH), python)
+
+
+def include_readers() -> Step:
+    """Write the report again, with the readers in it."""
+    return Step(
+        "Include the readers",
+        "retinue report FIT --readers -o readers.html",
+        'fit.report("readers.html", readers=True)',
+    )
+
+
+def look_up(noun: str) -> Step:
+    """Ask the fit about a reader, writer, word or document that the page has no room for."""
+    return Step(
+        f"Ask the fit about any {noun}, with its id in place of ID",
+        f"retinue memberships FIT ID --side {noun}s",
+        f'fit.memberships("{noun}s", "ID")',
+    )
+
+
+def list_topics(length: int) -> Step:
+    """List every topic, at greater length than the page does."""
+    return Step(
+        "List more of every topic",
+        f"retinue topics FIT -n {length} -o topics.csv",
+        f"fit.topics({length})",
+    )
