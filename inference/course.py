@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -22,10 +21,10 @@ def has_block_moves(model: Model, data: Data) -> bool:
     """Return whether a model's blocks can be moved exactly.
 
     That takes `Factors` that are the conditional of a joint, for edges that each count once and
-    are all free to move. The published rules are left as the paper has them.
+    are all free to move, and whole seeds. The published rules are left as the paper has them.
     """
     factors = model.conditional()
-    if not isinstance(factors, Factors) or factors.moves is not None or data.weight is not None:
+    if not isinstance(factors, Factors) or factors.moves is not None or data.amounts is not None:
         return False
     return data.num_topics > 1 and model.exact and model.settings.get("rule") != "published"
 
@@ -52,7 +51,7 @@ def widened(model: Model, data: Data, prior: Prior) -> tuple[Data, Prior] | None
     by_topic = [*prior.topic.values(), *(v for v in prior.reader.values() if np.ndim(v) > 1)]
     if data.num_topics > _MOST_TOPICS or any((v != v[..., :1]).any() for v in by_topic):
         return None
-    wide = replace(data, num_topics=_WIDENING * data.num_topics)
+    wide = data.with_topics(_WIDENING * data.num_topics)
     try:
         return wide, model.checked_prior(wide)
     except InputError:  # some setting has an entry for each topic

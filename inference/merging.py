@@ -26,12 +26,13 @@ _ROUND = 1 / 4  # the share of the topics that are merged away before the losses
 
 def merged_labels(tables: CountTables, num_topics: int) -> Vector:
     """Return labels with ``num_topics`` topics. Edges on the popularity path stay there."""
-    (used,) = np.nonzero(tables.topics)
+    seeded = tables.data.num_seeded  # these keep their numbers, so no two of them are merged
+    (used,) = np.nonzero((tables.topics > 0) | (np.arange(tables.data.num_topics) < seeded))
     writers, readers, topic = tables.writers[used], tables.readers[used], np.arange(len(used))
     while (left := writers.shape[0]) > num_topics:
         number = min(left - num_topics, max(1, int(_ROUND * left)))
-        goes_to = _paired(merging_losses(writers, readers), number)
-        adding = marks(goes_to, np.arange(left), (left - number, left))
+        goes_to = _paired(merging_losses(writers, readers), number, seeded)
+        adding = marks(goes_to, np.arange(left), (goes_to.max() + 1, left))
         writers, readers, topic = adding @ writers, adding @ readers, goes_to[topic]
     new_label = np.full(tables.data.num_topics + 1, num_topics, np.min_scalar_type(num_topics))
     new_label[used] = topic
@@ -40,7 +41,7 @@ def merged_labels(tables: CountTables, num_topics: int) -> Vector:
 
 def merging_losses(writers: sparse.csr_array, readers: sparse.csr_array) -> Matrix:
     """Return the loss of merging each pair of topics, given n_kw and n_rk with a row for each."""
-    sizes = writers.sum(axis=1).astype(float)
+    sizes = np.maximum(writers.sum(axis=1), 1.0)
     part = sizes * np.log1p(sizes[:, None] / sizes)
 
     def similarity(counts: sparse.csr_array) -> Matrix:
@@ -51,9 +52,10 @@ def merging_losses(writers: sparse.csr_array, readers: sparse.csr_array) -> Matr
     return (part + part.T) ** 2 * np.maximum(unlike - similarity(readers), _LEAST_LOSS * unlike)
 
 
-def _paired(losses: Matrix, number: int) -> Vector:
-    """Join ``number`` separate pairs of topics, cheapest first. Return each topic's new number."""
+def _paired(losses: Matrix, number: int, seeded: int) -> Vector:
+    """Join up to ``number`` separate pairs, cheapest first. Return each topic's new number."""
     first, second = np.triu_indices(len(losses), 1)
+    first, second = first[second >= seeded], second[second >= seeded]
     order = np.argsort(losses[first, second], kind="stable")
     goes_to, taken = np.arange(len(losses)), set[int]()
     for a, b in zip(memoryview(first[order]), memoryview(second[order]), strict=True):

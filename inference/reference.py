@@ -57,7 +57,7 @@ def sweep(model: Model, data: Data, prior: Prior, key: Array, labels: Any) -> tu
     prior, labels = jax.tree.map(jnp.asarray, prior), jnp.asarray(labels, int)
     reader, writer = jnp.asarray(data.reader), jnp.asarray(data.writer)
     # An edge's weight is a whole number of units, so that counts never drift by rounding.
-    units = jnp.ones_like(labels) if data.weight is None else jnp.int32(data.weight / data.unit)
+    units = jnp.ones_like(labels) if data.amounts is None else jnp.int32(data.amounts)
 
     def add(counts: Counts, edge: Array, label: Array, sign: int) -> Counts:
         n_rk, n_kw, n_k = counts
@@ -80,8 +80,9 @@ def sweep(model: Model, data: Data, prior: Prior, key: Array, labels: Any) -> tu
         return add(others, edge, new, +1), (new, change)
 
     edges = jnp.arange(data.num_edges)
-    shapes = (data.num_readers, num_labels), (data.num_writers, num_labels), (num_labels,)
-    counts = add(Counts(*(jnp.zeros(shape, int) for shape in shapes)), edges, labels, +1)
+    seeds = jnp.asarray(data.seeds_of()[:, :num_labels] / data.unit, int)  # counts that never move
+    empty = Counts(jnp.zeros((data.num_readers, num_labels), int), seeds, seeds.sum(axis=0))
+    counts = add(empty, edges, labels, +1)
     _, (labels, changes) = lax.scan(
         resample, counts, (edges, labels, random.split(key, len(edges)))
     )

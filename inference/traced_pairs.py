@@ -54,6 +54,8 @@ class TracedPairs:
         self.edges = np.concatenate([np.zeros(0, int), *runs])
         self._row = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
         self._weight = None if data.weight is None else data.weight[self.edges]
+        self._seeded = seeded = slice(data.num_seeded)  # the same topics, however many there are
+        self._seeds = data.seeds_of(pairs[:, 1])[:, seeded], data.seed_totals[seeded]
 
     def probability(self, labels: Vector, totals: Vector, prior: Prior) -> Vector:
         """Return each pair's probability through the topics, given the labels of `edges`."""
@@ -62,6 +64,7 @@ class TracedPairs:
         readers, writers = counts.reshape(2, num_pairs, width)[..., :-1]
         given = prior.at(reader=self._pairs[:, 0], writer=self._pairs[:, 1, None])
         columns = {name: v if v.ndim > 1 else v[:, None] for name, v in given.reader.items()}
-        return self._model.probability(
-            Counts(readers, writers, totals[:-1]), given._replace(reader=columns)
-        )
+        seen = Counts(readers, writers.astype(float), totals[:-1].astype(float))
+        seen.writer[:, self._seeded] += self._seeds[0]
+        seen.topic[self._seeded] += self._seeds[1]
+        return self._model.probability(seen, given._replace(reader=columns))

@@ -116,3 +116,4 @@ class Hyperprior(Paths):
     # Settings
 
     family = "hyperprior"
+    seedable = True

@@ -9,6 +9,7 @@ With theta and phi integrated out, one edge's topic given all the others is Equa
     p(z = k)  is proportional to  (n_rk + alpha_k) (n_kw + beta) / (n_k + J beta)
 
 Unless they are given, beta and each alpha_k are learned, under Gamma(1, 1) priors.
+Seeds s_kw add to beta, and so to n_kw and n_k here.
 The symbols are explained in ``model.py``.
 """
 
@@ -70,8 +71,14 @@ class LDA(Model):
     def declare_phi(self, data: Data, prior: Prior) -> Any:
         """Draw and return phi_k ~ Dirichlet(beta) for each topic."""
         beta = self.declare_learned("beta", prior)
+        return self.declare_topics(data, beta * jnp.ones(data.num_writers))
+
+    def declare_topics(self, data: Data, prior_counts: Any) -> Any:
+        """Draw and return phi_k ~ Dirichlet(prior_counts), to which any seeds s_k are added."""
+        if data.seeds is not None:
+            prior_counts = prior_counts + data.seeds.toarray()
         with numpyro.plate("topics", data.num_topics):
-            return numpyro.sample("phi", dist.Dirichlet(beta * jnp.ones(data.num_writers)))
+            return numpyro.sample("phi", dist.Dirichlet(prior_counts))
 
     def declare_edges(self, data: Data, prior: Prior, theta: Any, phi: Any) -> Any:
         """Draw z ~ theta_r and observe w ~ phi_z for each edge. Returns the labels z."""
@@ -149,12 +156,14 @@ class LDA(Model):
                 rng, prior.alpha, tables.reader_histogram, in_topics
             )
         if "beta" in self.learned:
+            seeds = data.seed_totals[:-1]
             (values["beta"],), from_beta = learn_prior(
                 rng,
                 np.array([prior.beta]),
                 tables.writer_histogram,
-                tables.topics,
+                np.rint(tables.topics - seeds).astype(int),
                 data.num_writers,
+                None if data.seeds is None else seeds,
             )
         return Update(values, from_alpha + from_beta)
 
@@ -165,6 +174,7 @@ class LDA(Model):
     # Settings
 
     family = "lda"
+    seedable = True
     alpha: float | Sequence[float] | None = None
     beta: float | None = None
     rule: str = "exact"

@@ -26,7 +26,7 @@ from retinue.models.core.configurable import Configurable
 from retinue.models.core.counts import Counts, CountTables, Data
 from retinue.models.core.dirichlet import cells_of, log_rising
 from retinue.models.core.predictive import Predictive, phi_from, theta_from
-from retinue.models.core.starting import clustered_labels
+from retinue.models.core.starting import clustered_labels, seeded_labels
 
 
 class Clock(NamedTuple):
@@ -69,11 +69,15 @@ class Model(Configurable, ABC):
     depends_on_warmup
         Whether `learn` reads ``clock.warmup``. A chain of such a model takes another course if
         warm-up has another length, so it can only be resumed with the warm-up that it had.
+    seedable
+        Whether `declare` adds ``data.seeds`` to the prior of phi. It is not inherited, because a
+        variant may use n_kw or n_k in some way that seeds should not change.
     """
 
     exact_note: ClassVar[str] = "The sampler is the exact conditional of the declared model."
     departure: ClassVar[str] = ""
     depends_on_warmup: ClassVar[bool] = False
+    seedable: ClassVar[bool] = False
 
     # What every model defines
 
@@ -105,7 +109,7 @@ class Model(Configurable, ABC):
 
     def start(self, rng: np.random.Generator, data: Data, prior: Prior) -> Vector:
         """Draw the labels that a chain starts from."""
-        return clustered_labels(rng, data)
+        return clustered_labels(rng, data) if data.seeds is None else seeded_labels(rng, data)
 
     @property
     def learned(self) -> tuple[str, ...]:
@@ -160,12 +164,19 @@ class Model(Configurable, ABC):
             total += log_rising((theta.left[readers] * theta.right.T[topics]).sum(axis=1), counts)
         for _, writers, counts in cells_of(tables.writers):
             total += log_rising(by_writer[writers], counts)
+        if (seeds := tables.data.seeds) is not None:  # they were counted as edges, but are prior
+            total += log_rising(by_writer.sum(), tables.data.seed_totals)
+            total -= log_rising(by_writer[seeds.indices], seeds.data)
         return total
 
     # What the rest of the package asks about a model
 
     def checked_prior(self, data: Data) -> Prior:
         """Return `prior`, or raise an error if the kernel cannot use one of its values."""
+        if data.seeds is not None and not takes_seeds(self):
+            raise InputError(
+                f"{self.name} takes no `seeds`. Use lda, or a polya, 2path or hyperprior model."
+            )
         prior = self.prior(data)
         names = [name for values in prior for name in values]
         if repeated := [name for name in names if names.count(name) > 1]:
@@ -210,3 +221,10 @@ class Model(Configurable, ABC):
         if self.exact:
             return self.exact_note
         return self.departure or "The sampler is not the conditional of the declared model."
+
+
+def takes_seeds(model: Model) -> bool:
+    """Return whether a model's own class says that it is ``seedable``, and its base's if any."""
+    base = getattr(model, "base", None)
+    own = bool(vars(type(model)).get("seedable"))
+    return own and (not isinstance(base, Model) or takes_seeds(base))

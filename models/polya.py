@@ -62,8 +62,7 @@ class Polya(LDA):
             return super().declare_phi(data, prior)
         # Both rules declare the same model, though only the exact one samples from it.
         popularity = prior.popularity if self.exact else self._pseudo_counts(data, prior.strength)
-        with numpyro.plate("topics", data.num_topics):
-            return numpyro.sample("phi", dist.Dirichlet(jnp.asarray(popularity)))
+        return self.declare_topics(data, jnp.asarray(popularity))
 
     # The conditional
 
@@ -130,6 +129,7 @@ class Polya(LDA):
     # Settings
 
     family = "polya"
+    seedable = True
     departure = "Equation 8 adds a fixed share of popularity, which no Dirichlet prior does."
     side: str = "w"
     lambda1: float | None = None

@@ -129,6 +129,7 @@ class TwoPath(Paths):
     # Settings
 
     family = "2path"
+    seedable = True
     c1: float | None = None
     c4: float | None = None
     path_share: float | None = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,11 +56,6 @@ def large_graph() -> Data:
     followers = np.r_[ROW_FOLLOWERS + 500, ROW_FOLLOWERS, 2000 // np.arange(1, 1001), [1] * 1000]
     followers[2] = 2500
     return graph_with_degrees(np.tile([60, 40, 25, 12, 5, 2, 1], 150), followers, num_topics=300)
-
-
-def with_topics(data: Data, num_topics: int) -> Data:
-    """Return the same edges with another number of topics."""
-    return replace(data, num_topics=num_topics)
 
 
 def fixture_model(name: str, rule: str) -> Model:

@@ -117,6 +117,12 @@ def probabilities_of_rule(
         np.eye(num_labels)[states],
     )
     counts = Counts(*(((others * (g[edges, None] == g)) @ one_hot).swapaxes(0, 1) for g in groups))
+    seeds = (
+        0,
+        data.seeds_of(data.writer[edges])[:, None, :num_labels],
+        data.seed_totals[:num_labels],
+    )
+    counts = Counts(*(n + s for n, s in zip(counts, seeds, strict=True)))
     given = prior.at(reader=data.reader[edges], writer=data.writer[edges], edge=edges)
     given = Prior(*({name: np.asarray(v, float) for name, v in scope.items()} for scope in given))
 

@@ -70,6 +70,7 @@ def _run(subject: Subject, target: Target) -> tuple[Vector, Vector, Vector]:
     labels = np.empty((NUM_CHAINS, subject.data.num_edges), subject.data.label_type)
     labels[:, kernel.place] = states[starts]
     n_k = np.eye(kernel.shape.width, dtype=np.uint8)[labels].sum(axis=1, dtype=np.int32)
+    n_k += kernel.fixed_n_k
     reported = np.zeros(NUM_CHAINS)
     for plan, side in sampler.blocks.passes * NUM_MOVES:
         uniforms = rng.random(labels.shape, np.float32)

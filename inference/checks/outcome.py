@@ -18,6 +18,7 @@ CHECKS = (
     "blocks",
     "updates",
     "geweke",
+    "seeds",
     "results",
     "gpu",
     "nuts",

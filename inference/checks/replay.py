@@ -63,10 +63,10 @@ class Visits(NamedTuple):
     kinds: dict[str, Any]
 
 
-def check_replay(model: Model, seed: int) -> Outcome:
+def check_replay(model: Model, seed: int, graph: Data | None = None) -> Outcome:
     """Run the kernel on `large_graph`, and test every draw that it made."""
     try:
-        subject = Subject(model, large_graph(), seed)
+        subject = Subject(model, graph or large_graph(), seed)
     except InputError as error:
         raise NotApplicable(f"The model does not fit the large graph. {error}") from error
     data, conditional, rng = subject.data, model.conditional(), np.random.default_rng(seed)
@@ -185,8 +185,9 @@ def _replay(
             kinds,
         )
 
-    shapes = (data.num_readers, num_labels), (data.num_writers, num_labels), (num_labels,)
-    counts = add(Counts(*map(jnp.zeros, shapes)), jnp.arange(data.num_edges), before, +1)
+    seeds = jnp.asarray(data.seeds_of()[:, :num_labels])
+    empty = Counts(jnp.zeros((data.num_readers, num_labels)), seeds, seeds.sum(axis=0))
+    counts = add(empty, jnp.arange(data.num_edges), before, +1)
     return lax.scan(visit, counts, order)[1]
 
 

@@ -17,7 +17,6 @@ from retinue.inference.checks.fixtures import (
     SMALL,
     THREE_TOPICS,
     WIDE,
-    with_topics,
 )
 from retinue.inference.checks.geweke import check_geweke, check_updates
 from retinue.inference.checks.gpu_chain import check_uncollapsed
@@ -27,6 +26,7 @@ from retinue.inference.checks.outcome import CHECKS, Check, NotApplicable, Outco
 from retinue.inference.checks.plain import Plain
 from retinue.inference.checks.replay import check_replay
 from retinue.inference.checks.second_opinion import check_derived
+from retinue.inference.checks.seeded import check_seeds
 from retinue.inference.checks.subject import Subject
 from retinue.models.core.counts import Data
 from retinue.models.f2step import F2Step
@@ -77,7 +77,7 @@ def _runs(
 
     @cache
     def on(graph: Data) -> Subject:
-        return subject.on(with_topics(graph, subject.data.num_topics)) or subject
+        return subject.on(graph.with_topics(subject.data.num_topics)) or subject
 
     return {
         "conditional": lambda: exact.check_conditional(measured),
@@ -92,6 +92,7 @@ def _runs(
         "blocks": lambda: check_blocks(subject),
         "updates": lambda: check_updates(on(MEDIUM), on(MANY_READERS)),
         "geweke": lambda: check_geweke(on(MEDIUM)),
+        "seeds": lambda: check_seeds(model, seed),
         "results": lambda: check_results(on(MANY_READERS)),
         "gpu": lambda: check_uncollapsed(subject),
         "nuts": references.check_nuts,

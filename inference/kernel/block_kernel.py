@@ -10,7 +10,7 @@ import numpy as np
 
 from retinue.arrays import Vector
 from retinue.inference.devices import on_cpu
-from retinue.inference.kernel import lists
+from retinue.inference.kernel import fixed_counts, lists
 from retinue.inference.kernel.block_moves import Pass, Side, move_blocks
 from retinue.inference.kernel.compiling import compiled
 from retinue.inference.kernel.edge_range import Shape
@@ -37,18 +37,21 @@ class BlockKernel:
         turned_round = Data(data.writer[order], data.reader[order], *sizes)
         writers = lists.plan(data, place, np.zeros(data.num_writers, bool))
         readers = lists.plan(turned_round, place[order], np.zeros(data.num_readers, bool))
+        fixed, owning_writers = fixed_counts.plan(data, writers[1]), writers
+        if data.seeds is not None:  # a seed would stay behind, so its writer's edges move singly
+            owning_writers = lists.plan(data, place, data.seeds.sum(axis=0) > 0)
         shape = Shape(data.num_topics, kernel.shape.has_path)
 
         def by_slot(values: Vector, owners: lists.ListIndex) -> Any:
             return padded(values, u32, place=place)[owners.edges]
 
         self._kernel, self.passes = kernel, list[tuple[Pass, Side]]()
-        for by_writer, (owners, _, _), (partners, address, store_size), partner in (
-            (False, readers, writers, data.writer),
-            (True, writers, readers, data.reader),
+        for by_writer, (owners, _, _), (partners, address, store_size), partner, seeds in (
+            (False, readers, writers, data.writer, fixed),
+            (True, owning_writers, readers, data.reader, None),
         ):
             reader = by_slot(data.reader, owners) if prior.reader else None
-            side = on_cpu(Side(owners, partners, by_slot(address[partner], owners), reader))
+            side = on_cpu(Side(owners, partners, by_slot(address[partner], owners), reader, seeds))
             self.passes.append((Pass(factors, by_writer, shape, store_size), side))
 
     def move(

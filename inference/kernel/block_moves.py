@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from retinue.inference.kernel import lists
+from retinue.inference.kernel import fixed_counts, lists
 from retinue.inference.kernel.bins import Binned
 from retinue.inference.kernel.edge_range import Product, Shape, picked
 from retinue.inference.kernel.native import (
@@ -66,12 +66,15 @@ class Side(NamedTuple):
         For each slot, where the partner's list starts.
     reader
         For each slot, the edge's reader, if the prior has values for each reader.
+    seeds
+        The seeds on the partners' lists, if there are any.
     """
 
     owners: lists.ListIndex
     partners: lists.ListIndex
     address: Array
     reader: Array | None
+    seeds: fixed_counts.FixedCounts | None
 
 
 class Tally(NamedTuple):
@@ -255,6 +258,7 @@ def move_blocks(
         return for_each(0, number, offer, tally._replace(own=own)), blocks
 
     store = lists.fill(jnp.zeros(store_size, u32), side.partners, labels, None, shape.width)
+    store = fixed_counts.add(store, side.seeds)
     tally = Tally(labels, store, n_k, jnp.zeros(shape.width, i32), Product(f32(1), i32(0)))
     blocks = _Blocks(*(jnp.zeros(n, u32) for n in (shape.width + 1, shape.width, len(uniforms))))
     tally, _ = for_each(0, side.owners.num_lists, visit, (tally, blocks))

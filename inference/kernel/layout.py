@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from retinue.arrays import Vector, regroup, starts
-from retinue.inference.kernel import lists, rows
+from retinue.inference.kernel import fixed_counts, lists, rows
 from retinue.inference.kernel.edge_range import BLOCK, Layout
 from retinue.inference.kernel.native import i32, padded, round_up, u32
 from retinue.models.core.counts import Data
@@ -19,11 +19,14 @@ class StoreIndex(NamedTuple):
 
     list_index: lists.ListIndex
     row_index: rows.RowIndex | None
+    seeds: fixed_counts.FixedCounts | None
 
     def fill(self, store: Array, labels: Array, layout: Layout, width: int) -> Array:
         """Overwrite ``store`` with the counts of a labelling."""
         store = lists.fill(store, self.list_index, labels, layout.amounts, width)
-        return store if self.row_index is None else rows.fill(store, self.row_index, labels, layout)
+        if self.row_index is not None:
+            store = rows.fill(store, self.row_index, labels, layout)
+        return fixed_counts.add(store, self.seeds)
 
 
 def plan(data: Data, place: Vector, in_row: Vector, width: int) -> tuple[Layout, StoreIndex, int]:
@@ -33,11 +36,15 @@ def plan(data: Data, place: Vector, in_row: Vector, width: int) -> tuple[Layout,
     if in_row.any():
         row_index, address[in_row], end = rows.plan(data, place, in_row, end, width)
     amounts = unit = None
-    if data.weight is not None:
-        amounts, unit = padded(data.weight / data.unit, i32, place=place), np.float32(data.unit)
+    if (in_units := data.amounts) is not None:
+        amounts, unit = padded(in_units, i32, place=place), np.float32(data.unit)
     addresses = padded(address[data.writer], u32, BLOCK, place)
     layout = Layout(padded(starts(data.follows), u32), addresses, amounts, unit)  # type: ignore[arg-type]
-    return layout, StoreIndex(list_index, row_index), round_up(end)
+    return (
+        layout,
+        StoreIndex(list_index, row_index, fixed_counts.plan(data, address)),
+        round_up(end),
+    )
 
 
 def places(data: Data) -> Vector:

@@ -6,8 +6,8 @@ topics. A list is a header and then its entries, two integers each::
     (length, 0)  (label, count)  (label, count)  ...  (NO_LABEL, 0)
 
 Room is reserved for as many labels as the writer could ever hold, in whole chunks. A writer with
-one follower needs no list, since the edge being resampled is left out of its own counts. All such
-writers point to the empty list at address 0.
+one follower and no seed needs no list, since the edge being resampled is left out of its own
+counts. All such writers point to the empty list at address 0.
 """
 
 from __future__ import annotations
@@ -60,11 +60,14 @@ def plan(data: Data, place: Vector, in_row: Vector) -> tuple[ListIndex, Vector, 
 
     ``place`` says where the kernel keeps each edge. Writers ``in_row`` get no list.
     """
-    listed = (data.followers > 1) & ~in_row
-    degree = data.followers[listed]
+    most_labels = data.followers
+    if data.seeds is not None:
+        most_labels = most_labels + np.bincount(data.seeds.indices, minlength=data.num_writers)
+    listed = (most_labels > 1) & ~in_row
+    degree, most_labels = data.followers[listed], most_labels[listed]
     # A list of more than one chunk starts a cache line, so that one fetch brings most lists whole.
-    long = degree >= CHUNK
-    lines = 2 * np.minimum(degree[long], data.num_topics + 1) // _LINE + 1
+    long = most_labels >= CHUNK
+    lines = 2 * np.minimum(most_labels[long], data.num_topics + 1) // _LINE + 1
     long_starts = _LINE + starts(_LINE * lines)
     end = long_starts[-1] + 2 * CHUNK * np.count_nonzero(~long)
     own = np.empty(len(degree), np.uint32)

@@ -100,6 +100,8 @@ class Kernel:
         self._readers_per_call = round_up(-(-data.num_readers // calls))
         self._sweep = compiled_sweep(conditional, self.shape, self._readers_per_call)  # type: ignore[arg-type]
         self._fill = _compiled_fill(self.shape.width)
+        self.fixed_n_k = np.zeros(shape.width, np.int32)  # the seeds' part of n_k
+        self.fixed_n_k[: data.num_topics + 1] = data.seed_totals / data.unit
 
     def state(self, labels: Vector) -> State:
         """Return the state that holds these labels and their counts."""
@@ -109,7 +111,7 @@ class Kernel:
         """As `state`, for labels that are already padded and in the kernel's order."""
         amounts, edges = self._layout.amounts, slice(self.data.num_edges)
         weight = None if amounts is None else np.asarray(amounts)[edges]
-        n_k = count(labels[edges], self.shape.width, weight).astype(np.int32)
+        n_k = count(labels[edges], self.shape.width, weight).astype(np.int32) + self.fixed_n_k
         return self.rebuilt(State(*map(_owned, (labels, np.zeros(self._store_size, u32), n_k))))
 
     def rebuilt(self, state: State) -> State:
@@ -145,7 +147,7 @@ class Kernel:
         """As `state`, for use inside another JAX program. Edges must have no weights."""
         size, dtype = round_up(self.data.num_edges), self.data.label_type
         placed = jnp.zeros(size, dtype).at[self.place].set(labels.astype(dtype))
-        n_k = jnp.zeros(self.shape.width, i32).at[labels].add(1)
+        n_k = jnp.asarray(self.fixed_n_k).at[labels].add(1)
         store = jnp.zeros(self._store_size, u32)
         return State(
             placed, self._fill.inlined(self._store_index, store, placed, self._layout), n_k
@@ -178,8 +180,8 @@ class Kernel:
         return np.asarray(state.labels)[self.place[edges]]
 
     def totals(self, state: State) -> Vector:
-        """Return n_k, with the popularity path's count last."""
-        return np.asarray(state.n_k)[: self.data.num_topics + 1] * self.data.unit
+        """Return n_k without any seeds, with the popularity path's count last."""
+        return (np.asarray(state.n_k) - self.fixed_n_k)[: self.data.num_topics + 1] * self.data.unit
 
     def _widened(self, values: Vector, over_topics: bool = True) -> Vector:
         if not over_topics:

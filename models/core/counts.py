@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector, count, pair_counts, regroup
+from retinue.arrays import Matrix, Vector, count, pair_counts, regroup
+from retinue.errors import InputError
 from retinue.models.core.dirichlet import CountHistogram
 
 
@@ -30,7 +31,10 @@ class Data:
     weight
         What each edge adds to a count, if that is not 1.
     unit
-        Every weight is a whole multiple of this.
+        Every weight and every seed is a whole multiple of this.
+    seeds
+        s_kw, sparse, of shape (topics, writers): counts that the user adds to the prior of phi.
+        The topics that have any come first. Wherever a model sees n_kw and n_k, they include these.
     """
 
     reader: Vector
@@ -41,16 +45,67 @@ class Data:
     as_writers: Callable[[], Vector] | None = None
     weight: Vector | None = None
     unit: float = 1.0
+    seeds: sparse.csr_array | None = None
 
     def weighted(self, weight: Vector) -> Data:
-        """Return these edges with weights, each rounded to a whole number of a small ``unit``.
+        """Return these edges with weights, `rounded`."""
+        return replace(self, weight=weight).rounded()
+
+    def rounded(self) -> Data:
+        """Round the weights and the seeds to whole numbers of a small ``unit``, if they need it.
 
         The kernel then counts in integers, which never drift. The unit is 2^-20, or the smallest
-        power of two at which all the weights together fit in 31 bits.
+        power of two at which all of them together fit in 31 bits.
         """
-        room = (2**31 - 1 - self.num_edges) / weight.sum()
+        seeds = np.zeros(0) if self.seeds is None else self.seeds.data
+        total = seeds.sum() + (self.num_edges if self.weight is None else self.weight.sum())
+        room = (2**31 - 1 - self.num_edges - len(seeds)) / total
+        if self.weight is None and len(seeds) and room < 1:
+            raise InputError("The weights of the `seeds` add up to too much. Scale them down.")
+        if self.weight is None and not (seeds % 1).any():
+            return self
         unit = 2.0 ** -min(20, np.floor(np.log2(room)))
-        return replace(self, weight=np.maximum(np.rint(weight / unit), 1) * unit, unit=unit)
+
+        def in_units(values: Vector) -> Vector:
+            return np.maximum(np.rint(values / unit), 1) * unit
+
+        table = self.seeds
+        if table is not None:
+            table = sparse.csr_array((in_units(seeds), table.indices, table.indptr), table.shape)
+        weight = None if self.weight is None else in_units(self.weight)
+        return replace(self, weight=weight, seeds=table, unit=unit)
+
+    def with_topics(self, num_topics: int) -> Data:
+        """Return the same edges and seeds with another number of topics."""
+        seeds = None if self.seeds is None else self.seeds.copy()
+        if seeds is not None:
+            seeds.resize(num_topics, self.num_writers)
+        return replace(self, num_topics=num_topics, seeds=seeds)
+
+    @property
+    def amounts(self) -> Vector | None:
+        """What each edge adds to a count, in units, or None if that is always 1."""
+        if self.weight is None:
+            return None if self.unit == 1 else np.full(self.num_edges, 1 / self.unit)
+        return self.weight / self.unit
+
+    @cached_property
+    def seed_totals(self) -> Vector:
+        """s_k*: each topic's seeds together, and then 0 for the popularity path."""
+        if self.seeds is None:
+            return np.zeros(self.num_topics + 1, int)
+        return np.append(self.seeds.sum(axis=1), 0)
+
+    @property
+    def num_seeded(self) -> int:
+        """The number of topics that have seeds."""
+        return int(np.flatnonzero(self.seed_totals).max(initial=-1)) + 1
+
+    def seeds_of(self, writers: Vector | slice = slice(None)) -> Matrix:
+        """Return s_kw of some writers, dense, of shape (writers, topics + 1)."""
+        shape = self.num_topics, self.num_writers
+        seeds = sparse.csr_array(shape) if self.seeds is None else self.seeds
+        return np.pad(seeds[:, writers].T.toarray(), ((0, 0), (0, 1)))
 
     @property
     def num_edges(self) -> int:
@@ -112,13 +167,15 @@ class CountTables:
 
     @cached_property
     def writers(self) -> sparse.csr_array:
-        """n_kw, sparse, of shape (topics, writers)."""
-        return self._table(self.data.writer, self.data.num_writers)
+        """n_kw with any seeds added, sparse, of shape (topics, writers)."""
+        n_kw, seeds = self._edges_by_writer, self.data.seeds
+        return n_kw if seeds is None else n_kw + seeds
 
     @cached_property
     def topics(self) -> Vector:
-        """n_k: the edges in each topic."""
-        return count(self.labels, self.data.num_topics + 1, self.data.weight)[:-1]
+        """n_k: the edges in each topic, with any seeds added."""
+        data = self.data
+        return (count(self.labels, data.num_topics + 1, data.weight) + data.seed_totals)[:-1]
 
     @cached_property
     def reader_histogram(self) -> CountHistogram:
@@ -128,7 +185,7 @@ class CountTables:
     @cached_property
     def writer_histogram(self) -> CountHistogram:
         """The histogram of all n_kw together, from which beta is learned."""
-        return CountHistogram.pooled(self.writers)
+        return CountHistogram.pooled(self._edges_by_writer, self.data.seeds)
 
     @cached_property
     def on_path(self) -> Vector:
@@ -144,6 +201,10 @@ class CountTables:
     def path_writers(self) -> Vector:
         """n_0w: each writer's edges on the popularity path."""
         return count(self.data.writer[self.on_path], self.data.num_writers)
+
+    @cached_property
+    def _edges_by_writer(self) -> sparse.csr_array:
+        return self._table(self.data.writer, self.data.num_writers)
 
     def _table(self, codes: Vector, size: int) -> sparse.csr_array:
         num_topics, weight = self.data.num_topics, self.data.weight

@@ -73,10 +73,22 @@ class CountHistogram(NamedTuple):
         )
 
     @classmethod
-    def pooled(cls, table: sparse.csr_array) -> CountHistogram:
-        """Summarise all the cells of ``table`` as one row, for a symmetric prior."""
-        number = np.cumsum(np.bincount(table.data, minlength=1)[:0:-1])[::-1]
-        return cls(np.zeros(len(number), int), np.arange(len(number)), number)
+    def pooled(
+        cls, table: sparse.csr_array, seeds: sparse.csr_array | None = None
+    ) -> CountHistogram:
+        """Summarise all the cells of ``table`` as one row, for a symmetric prior.
+
+        A cell's seed adds to its prior, so that cell's heights start from the seed and not from 0.
+        """
+        counts, raised = table.data, np.zeros(0, int)
+        if seeds is not None:
+            cells = seeds.tocoo()
+            own = table[cells.row, cells.col]
+            raised = np.repeat(cells.data - starts(own)[:-1], own) + np.arange(own.sum())
+            counts = (table - table * (seeds > 0)).data
+        number = np.cumsum(np.bincount(counts, minlength=1)[:0:-1])[::-1]
+        height = np.r_[np.arange(len(number)), raised]
+        return cls(np.zeros(len(height), int), height, np.r_[number, np.ones(len(raised), int)])
 
     def plus(self, other: CountHistogram) -> CountHistogram:
         """Summarise the two tables side by side."""
@@ -105,6 +117,7 @@ def learn_prior(
     histogram: CountHistogram,
     sizes: Vector,
     copies: int = 1,
+    seeds: Vector | None = None,
 ) -> tuple[Vector, float]:
     """Take one exact Gibbs step for a Dirichlet prior whose entries are each Gamma(1, 1).
 
@@ -125,6 +138,8 @@ def learn_prior(
         n_i: how many edges were drawn from each of the distributions that share this prior.
     copies
         How many categories share each entry: J for a symmetric beta.
+    seeds
+        What each of those distributions adds to c_*, if anything.
 
     Returns
     -------
@@ -133,8 +148,8 @@ def learn_prior(
     log_joint_change
         By how much the new c changes the log joint.
     """
-    sizes = sizes[sizes > 0]
-    total = copies * prior.sum()
+    sizes, added = sizes[sizes > 0], 0 if seeds is None else seeds[sizes > 0]
+    total = copies * prior.sum() + added
     # In logs, because a Gamma draw with a small shape underflows.
     log_own = (
         np.log(rng.gamma(total + 1, size=len(sizes))) - rng.exponential(size=len(sizes)) / total
@@ -147,8 +162,10 @@ def learn_prior(
     def log_joint(c: Vector) -> float:
         total = copies * c.sum()
         cells = (histogram.number * np.log(c[histogram.group] + histogram.height)).sum()
-        return float(
-            cells - (repeats * (log_gamma(total + distinct) - math.lgamma(total))).sum() - c.sum()
-        )
+        if seeds is None:
+            rows = (repeats * (log_gamma(total + distinct) - math.lgamma(total))).sum()
+        else:
+            rows = log_rising(total + added, sizes)
+        return float(cells - rows - c.sum())
 
     return drawn, log_joint(drawn) - log_joint(prior)

@@ -10,6 +10,7 @@ import numpy as np
 
 from retinue.arrays import Matrix
 from retinue.data.graph import Graph
+from retinue.data.seeds import NO_SEEDS
 from retinue.errors import InputError, require_choice, require_count
 from retinue.fitting.defaults import usual_settings
 from retinue.fitting.job import Job
@@ -27,7 +28,8 @@ from retinue.posterior.run import Problem, Run
 from retinue.posterior.sampled import Sampled
 
 # The settings of a run. Any others are the model's.
-RUN_SETTINGS = ("num_topics", "num_chains", *Schedule._fields, "seed", "shards", "device", "plain")
+_SIZES = ("num_topics", "num_chains", *Schedule._fields)
+RUN_SETTINGS = (*_SIZES, "seed", "seeds", "shards", "device", "plain")
 _DEFAULTS = {"num_sweeps": FIRST_SWEEPS, "num_draws": 5, "seed": 0, "shards": 1, "device": "cpu"}
 
 
@@ -103,7 +105,11 @@ def _planned(
         raise InputError("A chain runs on shards or a GPU, not on both. Leave one out.")
     require_size(graph.num_edges, shards)
     model = choose_model(model, given, earlier.problem.model if earlier else None)
-    problem = Problem(graph, model, count("num_topics", high=MAX_TOPICS))
+    if (seeds := settings.get("seeds", NO_SEEDS)) and (device == "gpu" or shards > 1):
+        raise InputError("`seeds` need one core for each chain. Leave out `shards` and `device`.")
+    if "num_topics" not in {*given, *inherited}:  # leave room for what the seeds do not cover
+        settings["num_topics"] = max(settings["num_topics"], 2 * len(seeds.names))
+    problem = Problem(graph, model, count("num_topics", high=MAX_TOPICS), seeds)
     # A longer warm-up would restart some models, and no shard's process holds the whole graph.
     open_ended = earlier.until_settled if earlier else shards == 1 and not model.depends_on_warmup
     until_settled = open_ended and not given.keys() & {"num_sweeps", "num_warmup"}

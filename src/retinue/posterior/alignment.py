@@ -25,6 +25,7 @@ class Reference(NamedTuple):
 
     chain: int
     labels: Vector
+    fixed: int = 0
 
 
 class Alignment(NamedTuple):
@@ -51,11 +52,15 @@ class Alignment(NamedTuple):
         return others.mean(axis=0) if len(others) else np.full(others.shape[1], np.nan)
 
 
-def choose_reference(chains: Sequence[Chain]) -> Reference:
-    """Take the chain that ended with the highest log joint, or the first if there is no joint."""
+def choose_reference(chains: Sequence[Chain], fixed: int = 0) -> Reference:
+    """Take the chain that ended with the highest log joint, or the first if there is no joint.
+
+    The first ``fixed`` topics mean the same in every chain, as if seeded, and keep their numbers.
+    """
     ends = [chain.trace["log_joint"][-1] if "log_joint" in chain.trace else 0 for chain in chains]
     best = int(np.argmax(ends))
-    return Reference(best, np.argsort(-chains[best].trace["sizes"][-1, :-1], kind="stable"))
+    by_size = np.argsort(-chains[best].trace["sizes"][-1, fixed:-1], kind="stable")
+    return Reference(best, np.r_[:fixed, fixed + by_size], fixed)
 
 
 def align(chains: Sequence[Chain], reference: Reference) -> Alignment:
@@ -64,23 +69,26 @@ def align(chains: Sequence[Chain], reference: Reference) -> Alignment:
     labels, overlap = np.tile(order, (len(chains), 1)), np.ones((len(chains), len(order)))
     for index, chain in enumerate(chains):
         if index != reference.chain:
-            partner, shared = match(own, chain.latest.labels, len(order))
+            partner, shared = match(own, chain.latest.labels, len(order), reference.fixed)
             labels[index], overlap[index] = partner[order], shared[order]
     return Alignment(reference.chain, labels, overlap)
 
 
-def match(first: Vector, second: Vector, num_topics: int) -> tuple[Vector, Vector]:
+def match(first: Vector, second: Vector, num_topics: int, fixed: int = 0) -> tuple[Vector, Vector]:
     """Pair the topics of two labellings of the same edges, one to one, by the edges they share.
 
     Returns the second's topic for each of the first's, and each pair's Dice overlap, from 0 to 1.
-    The label ``num_topics``, the popularity path, is never paired.
+    The label ``num_topics``, the popularity path, is never paired, and each of the first ``fixed``
+    topics is paired with itself.
     """
     size = num_topics + 1
     pairs = pair_counts(first, second, (size, size)).tocoo()
     rows, columns, shared = pairs.row, pairs.col, pairs.data
     both = np.bincount(rows, shared)[rows] + np.bincount(columns, shared)[columns]
     overlap = sparse.csr_array((2.0 * shared / both, (rows, columns)), (size, size))[:-1, :-1]
-    partner = best_partners(overlap)
+    partner = np.arange(num_topics)
+    if fixed < num_topics:
+        partner[fixed:] = fixed + best_partners(overlap[fixed:, fixed:])
     return partner, overlap[np.arange(num_topics), partner]
 
 

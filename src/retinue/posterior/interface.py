@@ -18,6 +18,7 @@ from scipy import sparse
 from retinue.arrays import Matrix, Vector, frozen, rows_to_one
 from retinue.data.corpus import Corpus
 from retinue.data.ids import Ids
+from retinue.data.seeds import NO_SEEDS, Seeds
 from retinue.models.core.predictive import Table
 from retinue.posterior.estimates import Estimate
 from retinue.posterior.intervals import Spread
@@ -75,8 +76,8 @@ class Axes(NamedTuple):
 class Posterior(ABC):
     """What a fit has learned from several independent *runs*: chains, or restarts of EM.
 
-    Runs find different topics, so the topics are those of the best run, numbered from the largest.
-    The other runs say how stable each one is.
+    Runs find different topics, so the topics are those of the best run, numbered from the largest
+    after any that were seeded. The other runs say how stable each one is.
     """
 
     @property
@@ -116,6 +117,17 @@ class Posterior(ABC):
     def spreads(self) -> tuple[Spread, Spread] | None:
         """What gives the intervals of theta and of phi. A point estimate has None."""
         return None
+
+    @property
+    def seeds(self) -> Seeds:
+        """What the user said of some topics beforehand."""
+        return NO_SEEDS
+
+    @property
+    def topic_names(self) -> tuple[str | None, ...]:
+        """The user's name for each seeded topic, and None for each of the rest."""
+        names = self.seeds.names
+        return names + (None,) * (self.num_topics - len(names))
 
     @property
     def num_topics(self) -> int:

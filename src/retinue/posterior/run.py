@@ -11,6 +11,7 @@ import numpy as np
 
 from retinue.arrays import Vector
 from retinue.data.graph import Graph
+from retinue.data.seeds import NO_SEEDS, Seeds
 from retinue.inference.draws import Chain, Draw, Schedule
 from retinue.io.archive import Arrays, inside, under
 from retinue.limits import MAX_TOPICS
@@ -31,6 +32,7 @@ class Problem:
     graph: Graph
     model: Model
     num_topics: int
+    seeds: Seeds = NO_SEEDS
 
     @cached_property
     def data(self) -> Data:
@@ -38,7 +40,9 @@ class Problem:
         graph = self.graph
         sizes = graph.num_readers, graph.num_writers, self.num_topics
         as_writers = partial(graph.writers.find, graph.readers)
-        return self.model.weigh(Data(graph.reader, graph.writer, *sizes, as_writers))
+        seeds = self.seeds.table(graph.writers, self.num_topics) if self.seeds else None
+        data = Data(graph.reader, graph.writer, *sizes, as_writers, seeds=seeds)
+        return self.model.weigh(data.rounded())
 
     @cached_property
     def prior(self) -> Prior:
@@ -102,6 +106,7 @@ class Run:
             **self.schedule._asdict(),
             "seed": self.seed,
             "plain": self.plain,
+            **self._seeds,
             **self._unless_default("shards", "device"),
         }
 
@@ -118,6 +123,10 @@ class Run:
             f"topics' sizes only {self.shards} times a sweep."
         )
         return late if model.exact else f"{model.note} {late}"
+
+    @property
+    def _seeds(self) -> dict[str, Seeds]:
+        return {"seeds": self.problem.seeds} if self.problem.seeds else {}
 
     def _unless_default(self, *names: str) -> dict[str, Any]:
         chosen = {name: getattr(self, name) for name in names}
@@ -136,6 +145,7 @@ class Run:
             "num_topics": self.problem.num_topics,
             "seed": self.seed,
             "schedule": self.schedule._asdict(),
+            **self._seeds,
             **self._unless_default(*_OPTIONAL),
             "chains": chains,
         }
@@ -150,9 +160,9 @@ class Run:
             raise ValueError("its numbers of topics and chains are impossible")
         graph = Graph.from_arrays(under("graph", arrays))
         settings = {**header["settings"], **under("settings", arrays)}
-        problem = Problem(
-            graph, model_from_saved(header["model"], settings, model), int(header["num_topics"])
-        )
+        restored = model_from_saved(header["model"], settings, model)
+        seeds = Seeds.of(header.get("seeds", ()))
+        problem = Problem(graph, restored, int(header["num_topics"]), seeds)
         chains = unpack_chains(problem, header["chains"], arrays)
         chosen = {name: header[name] for name in _OPTIONAL if name in header}
         schedule = Schedule(**header["schedule"])

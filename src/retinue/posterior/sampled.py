@@ -12,6 +12,7 @@ from scipy import sparse
 from retinue.arrays import Matrix, Vector, frozen, marks
 from retinue.data.corpus import Corpus
 from retinue.data.graph import Graph
+from retinue.data.seeds import Seeds
 from retinue.inference.draws import Chain, Draw
 from retinue.inference.em.solver import Restart
 from retinue.models.core.predictive import Table
@@ -43,6 +44,10 @@ class Sampled(Posterior):
         return self.run.problem
 
     @property
+    def seeds(self) -> Seeds:
+        return self.problem.seeds
+
+    @property
     def chains(self) -> tuple[Chain, ...]:
         """Each chain's kept draws and traces, in its own numbering of the topics."""
         return tuple(chain for chain in self.run.chains if chain)
@@ -55,7 +60,7 @@ class Sampled(Posterior):
     @cached_property
     def reference(self) -> Reference:
         """The chain whose topics are reported, and its label for each of them."""
-        return choose_reference(self.chains)
+        return choose_reference(self.chains, len(self.seeds.names))
 
     @cached_property
     def alignment(self) -> Alignment:

@@ -31,8 +31,18 @@ def topics(posterior: Posterior, n: int, by: str) -> pd.DataFrame:
         if by == "consensus":
             topic, column = posterior.phi.counted()
             score = _consensus(posterior, topic, column)
-            return _table(posterior.phi, posterior.axes, (topic, column), score, n, by_topic)
-    return top_columns(posterior.phi, posterior.axes, n, by, **by_topic)
+            table = _table(posterior.phi, posterior.axes, (topic, column), score, n, by_topic)
+            return with_topic_names(table, posterior)
+    return with_topic_names(
+        top_columns(posterior.phi, posterior.axes, n, by, **by_topic), posterior
+    )
+
+
+def with_topic_names(table: pd.DataFrame, posterior: Posterior) -> pd.DataFrame:
+    """Add a last column, ``topic_name``, if any topic has a name."""
+    if not posterior.seeds:
+        return table
+    return table.assign(topic_name=np.array(posterior.topic_names, object)[table["topic"]])
 
 
 def top_columns(phi: Estimate, axes: Axes, n: int, by: str, **by_topic: Vector) -> pd.DataFrame:
@@ -67,7 +77,7 @@ def _consensus(posterior: Sampled, topic: Vector, writer: Vector) -> Vector:
 
 def _agreed_counts(posterior: Sampled) -> sparse.csr_array:
     """Return n_kw averaged over the chains' matches for a topic, each weighted by its overlap."""
-    data, alignment = replace(posterior.problem.data, weight=None), posterior.alignment
+    data, alignment = replace(posterior.problem.data, weight=None, seeds=None), posterior.alignment
     weights = alignment.overlap / alignment.overlap.sum(axis=0)
     total = sparse.csr_array((data.num_topics, data.num_writers))
     for chain, labels, weight in zip(posterior.chains, alignment.labels, weights, strict=True):

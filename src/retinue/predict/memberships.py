@@ -11,6 +11,7 @@ from retinue.data.ids import Ids
 from retinue.errors import require_choice, require_number
 from retinue.posterior.estimates import Estimate
 from retinue.posterior.interface import GRAPH, Posterior
+from retinue.predict.listing import with_topic_names
 from retinue.predict.recommending import codes_of
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def memberships(
         # Phi's prior is too uncertain for that, since writers whom nobody follows are never seen.
         ends = spreads[of_columns].interval(row, column, share, interval, from_zero=of_columns)
         table["low"], table["high"] = ends
-    return table
+    return with_topic_names(table, posterior)
 
 
 def theta_table(theta: Estimate, ids: Ids) -> pd.DataFrame:
@@ -52,7 +53,7 @@ def theta_table(theta: Estimate, ids: Ids) -> pd.DataFrame:
 
 def clusters(posterior: Posterior) -> pd.DataFrame:
     """Return each row's ``id``, its leading ``topic``, and that topic's ``share``."""
-    return _frame(posterior.axes.rows[:], *leading_topics(posterior))
+    return with_topic_names(_frame(posterior.axes.rows[:], *leading_topics(posterior)), posterior)
 
 
 def leading_topics(posterior: Posterior) -> tuple[Vector, Vector]:
