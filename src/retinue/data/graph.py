@@ -11,19 +11,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from retinue.data import splits
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
-from retinue.errors import InputError
+from retinue.errors import InputError, require_choice
 from retinue.limits import MAX_EDGES
 from retinue.messages import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from retinue.arrays import Vector
+
 Codes = NDArray[np.int32]
 # A few stored numbers can stand for billions of edges. They may stand for this many, or for this
 # factor more than there are of them.
 EXPANDED_EDGES, EXPANDED_FACTOR = 100_000_000, 20
+_COLUMNS = ("value", "time")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +44,12 @@ class Graph:
         The ids behind the codes, numbered apart. Each has at least one edge.
     reading
         How the source was read and what was set aside.
+    value, time
+        Each edge's value and time, or None if the source had no such column. An empty cell is NaN,
+        and a date is in seconds since 1970. A repeated edge has its total value and its first time.
+    seen
+        The pairs whose value was too low for an edge, as a graph with ids of its own, or None.
+        They are not fitted, and not recommended.
     """
 
     reader: Codes
@@ -47,21 +57,35 @@ class Graph:
     readers: Ids
     writers: Ids
     reading: Reading = field(default_factory=Reading)
+    value: Vector | None = None
+    time: Vector | None = None
+    seen: Graph | None = None
 
     def __post_init__(self) -> None:
-        self.reader.flags.writeable = self.writer.flags.writeable = False
+        for array in (self.reader, self.writer, *self.columns.values()):
+            array.flags.writeable = False
 
     @classmethod
     def from_codes(
-        cls, reader: Codes, writer: Codes, readers: Ids, writers: Ids, reading: Reading
+        cls,
+        reader: Codes,
+        writer: Codes,
+        readers: Ids,
+        writers: Ids,
+        reading: Reading,
+        **columns: Vector,
     ) -> Graph:
         """Sort edges given in any order, and drop repeats and readers as ``reading`` asks.
 
-        To save memory, the codes are sorted in place unless they are read-only.
+        ``columns`` may be a ``value`` and a ``time``. To save memory, the codes are sorted in place
+        unless they are read-only.
         """
-        pairs = reader.astype(np.int64)
-        pairs <<= 32
-        pairs |= writer
+        pairs = as_keys(reader, writer)
+        if columns:  # copies are ordered too, so that the order of the rows changes nothing
+            keys = [columns[name] for name in _COLUMNS if name in columns]
+            order = np.lexsort((*keys, pairs)) if reading.keep_repeats else np.argsort(pairs)
+            columns = {name: column[order] for name, column in columns.items()}
+            del order, keys
         pairs.sort()
         reader, writer = (np.require(codes, requirements="W") for codes in (reader, writer))
         np.right_shift(pairs, 32, out=reader, casting="unsafe")
@@ -71,6 +95,8 @@ class Graph:
         first = _first_copies(reader, writer)
         wanted = np.ones_like(first) if reading.keep_repeats else first
         reading = replace(reading, repeated=len(first) - int(np.count_nonzero(first)))
+        if reading.repeated and not reading.keep_repeats:
+            _pool_copies(columns, np.flatnonzero(first))
         if reading.min_follows > 1:
             follows = _degrees(reader[first], len(readers))
             few = (follows > 0) & (follows < reading.min_follows)
@@ -80,7 +106,13 @@ class Graph:
                 filtered_edges=int((wanted & few[reader]).sum()),
             )
             wanted = wanted & ~few[reader]
-        return cls(reader, writer, readers, writers)._keep(wanted, reading)
+        whole = cls(reader, writer, readers, writers, reading, *map(columns.get, _COLUMNS))
+        return whole._keep(wanted, reading)
+
+    @property
+    def columns(self) -> dict[str, Vector]:
+        """Those of ``value`` and ``time`` that the edges have, by name."""
+        return {name: array for name in _COLUMNS if (array := getattr(self, name)) is not None}
 
     @property
     def num_edges(self) -> int:
@@ -97,13 +129,22 @@ class Graph:
         """The number of distinct writers."""
         return len(self.writers)
 
-    def split(self, share: float, seed: int = 0) -> tuple[Graph, Graph]:
-        """Hold out a random ``share`` of the distinct edges, and return ``(train, test)``.
+    def split(
+        self, share: float = 0.1, seed: int = 0, *, by: str = "random"
+    ) -> tuple[Graph, Graph]:
+        """Hold out a ``share`` of the distinct edges, and return ``(train, test)``.
 
         Each part holds only the ids that have an edge in it, so its codes are its own:
         ``train.writers.find(test.writers)`` translates. Copies of an edge stay on one side,
         and so do the two directions of a pair if the graph is undirected: if it was read as
         such, or if every edge has its reverse.
+
+        Parameters
+        ----------
+        by
+            ``"random"``; ``"time"``, for the latest edges of all; or ``"last"``, for the latest of
+            each reader. Those two keep the future out of training: a later `seen` pair goes with
+            the test part, and a later copy of a training edge is in neither part.
 
         Examples
         --------
@@ -111,30 +152,56 @@ class Graph:
         >>> train.num_edges, test.num_edges
         (3, 1)
         """
-        if not 0 < share < 1:
-            raise InputError(f"`share` must be between 0 and 1, not {share}.")
-        if seed < 0:
-            raise InputError(f"`seed` must be 0 or more, not {seed}.")
         first = _first_copies(self.reader, self.writer)
-        group = self._pairs(np.cumsum(first, dtype=np.int32) - 1)
-        distinct = int(group.max()) + 1
-        size = round(share * distinct)
-        if not 0 < size < distinct:
+        held = self._held_out(first, share, seed, by)
+        if held.all() or not held.any():
             raise InputError(
-                f"Holding out {share} of {counted(distinct, 'edge')} leaves one part empty. "
-                "Use another share or a larger graph."
+                f"Holding out {share} of {counted(int(first.sum()), 'edge')}"
+                f"{'' if by == 'random' else f' by {by}'} leaves one part empty. "
+                f"Use another share or a larger graph{' with more times' * (by == 'time')}."
             )
-        held = np.arange(distinct) < size
-        np.random.default_rng(seed).shuffle(held)
-        held = held[group]
+
+        def is_late(graph: Graph) -> NDArray[np.bool_]:
+            if by == "random" or graph.time is None or self.time is None:
+                return np.zeros(graph.num_edges, bool)
+            if by == "time":
+                return graph.time >= self.time[held].min()
+            ends = np.full(self.num_readers + 1, np.inf)  # the last is for unknown readers
+            np.fmin.at(ends, self.reader[held], self.time[held])
+            return graph.time > ends[self.readers.find(graph.readers)[graph.reader]]
 
         def part(name: str, wanted: NDArray[np.bool_]) -> Graph:
             source, repeated = f"the {name} part of {self.reading.source}", (wanted & ~first).sum()
-            return self._keep(
-                wanted, self.reading.of_part(source, int(wanted.sum()), int(repeated))
-            )
+            reading = self.reading.of_part(source, int(wanted.sum()), int(repeated))
+            seen = self.seen
+            if seen is not None:
+                seen = seen._keep(is_late(seen) == (name == "test"), seen.reading)
+            return self._keep(wanted, reading).having_seen(seen)
 
-        return part("training", ~held), part("test", held)
+        return part("training", ~held & (first | ~is_late(self))), part("test", held)
+
+    def having_seen(self, seen: Graph | None) -> Graph:
+        """Return this graph with other `seen` pairs, less those that are its edges."""
+        if seen is not None:
+            reader, writer = self.codes_of(seen)
+            seen = seen._keep(~self.has(reader, writer), seen.reading)
+        return replace(self, seen=seen if seen is not None and seen.num_edges else None)
+
+    def codes_of(self, other: Graph) -> tuple[Codes, Codes]:
+        """Return the ends of another graph's edges in this one's codes, with -1 for the unknown."""
+        readers, writers = self.readers.find(other.readers), self.writers.find(other.writers)
+        return readers[other.reader], writers[other.writer]
+
+    def pairs_of(self, other: Graph) -> tuple[Codes, Codes]:
+        """Return `codes_of` for only those edges of ``other`` whose ends are both known here."""
+        reader, writer = self.codes_of(other)
+        known = (reader >= 0) & (writer >= 0)
+        return reader[known], writer[known]
+
+    def has(self, reader: Codes, writer: Codes) -> NDArray[np.bool_]:
+        """Return which pairs of codes are edges."""
+        edges, pairs = as_keys(self.reader, self.writer), as_keys(reader, writer)
+        return np.searchsorted(edges, pairs, "right") > np.searchsorted(edges, pairs)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the edges as a DataFrame with the columns ``reader`` and ``writer``."""
@@ -147,6 +214,7 @@ class Graph:
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return the graph as plain numeric arrays, which `from_arrays` turns back."""
         reading, more = (np.frombuffer(text.encode(), np.uint8) for text in self.reading.to_json())
+        seen = {} if self.seen is None else self.seen.to_arrays()
         return {
             "follows": _degrees(self.reader, self.num_readers),
             "writer": self.writer,
@@ -155,6 +223,8 @@ class Graph:
             "integer_ids": np.array([self.readers.integers, self.writers.integers]),
             "reading": reading,
             "reading_options": more,
+            **self.columns,
+            **{f"seen/{name}": array for name, array in seen.items()},
         }
 
     @classmethod
@@ -179,9 +249,16 @@ class Graph:
             reader = np.repeat(np.arange(len(readers), dtype=np.int32), follows)
             if ((reader[1:] == reader[:-1]) & (writer[1:] < writer[:-1])).any():
                 raise ValueError("the edges are out of order")
+            columns = [arrays.get(name) for name in _COLUMNS]
+            if any(
+                c.shape != writer.shape or c.dtype.kind != "f" for c in columns if c is not None
+            ):
+                raise ValueError("the values or the times do not fit the edges")
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"The saved graph is damaged: {error}.") from error
-        return cls(reader, writer, readers, writers, reading)
+        of_seen = {n.removeprefix("seen/"): arrays[n] for n in arrays if n.startswith("seen/")}
+        seen = cls.from_arrays(of_seen) if of_seen else None
+        return cls(reader, writer, readers, writers, reading, columns[0], columns[1], seen)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -200,6 +277,25 @@ class Graph:
             f"{counted(self.num_writers, 'writer')})"
         )
 
+    def _held_out(self, first: NDArray[np.bool_], share: float, seed: int, by: str) -> Vector:
+        """Return which edges `split` holds out. ``first`` marks the first copy of each."""
+        require_choice("by", by, *splits.WAYS)
+        if not 0 < share < 1:
+            raise InputError(f"`share` must be between 0 and 1, not {share}.")
+        if seed < 0:
+            raise InputError(f"`seed` must be 0 or more, not {seed}.")
+        edge = np.cumsum(first, dtype=np.int32) - 1
+        if by == "random":
+            return splits.at_random(self._pairs(edge), share, seed)
+        if self.time is None:
+            raise InputError(
+                f'`by="{by}"` needs the time of each edge, and none was read from '
+                f"{self.reading.source}. Name its column with `times`."
+            )
+        if by == "time":  # an undirected pair has one time, and a follow back has its own
+            return splits.latest(edge, self.time, share)
+        return splits.last_of_each(self._pairs(edge), self.time, share, seed, self.reader, first)
+
     def _pairs(self, edge: Codes) -> Codes:
         """Given a number for each distinct edge, return one that an undirected pair shares."""
         if not (self.reading.undirected or self.readers == self.writers):
@@ -217,7 +313,16 @@ class Graph:
         edges = slice(None) if wanted.all() else wanted
         reader, readers = _drop_unused(self.reader[edges], self.readers)
         writer, writers = _drop_unused(self.writer[edges], self.writers)
-        return Graph(reader, writer, readers, writers, reading)
+        value, time = (None if c is None else c[edges] for c in (self.value, self.time))
+        return Graph(reader, writer, readers, writers, reading, value, time)
+
+
+def as_keys(reader: Vector, writer: Vector) -> NDArray[np.int64]:
+    """Return one number for each pair, in the pairs' order. It is negative if a code is."""
+    keys = reader.astype(np.int64)
+    keys <<= 32
+    keys |= writer
+    return keys
 
 
 def require_expandable(total: float, stored: int, what: str) -> None:
@@ -230,6 +335,15 @@ def _first_copies(reader: Codes, writer: Codes) -> NDArray[np.bool_]:
     first = np.ones(len(reader), bool)
     first[1:] = (reader[1:] != reader[:-1]) | (writer[1:] != writer[:-1])
     return first
+
+
+def _pool_copies(columns: dict[str, Vector], firsts: Vector) -> None:
+    """Give the first copy of each edge the total value and the earliest time of its copies."""
+    if (value := columns.get("value")) is not None:
+        total = np.add.reduceat(np.nan_to_num(value), firsts, dtype=float)
+        value[firsts] = np.where(np.logical_and.reduceat(np.isnan(value), firsts), np.nan, total)
+    if (time := columns.get("time")) is not None:
+        time[firsts] = np.fmin.reduceat(time, firsts)
 
 
 def _degrees(reader: Codes, num_readers: int) -> Codes:

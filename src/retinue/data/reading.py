@@ -41,10 +41,12 @@ class Reading:
     values, min_value, low
         The column of values (False if the user wanted none), the least value of an edge (None
         for any above 0), and how many rows were set aside for a lower one.
+    times, dates
+        The column of times (False if the user wanted none), and whether it held dates.
     undirected
         Whether every row gave an edge both ways.
-    positions, value_position
-        The places, from 0, of ``columns`` and ``values``, for a second table with no header.
+    positions, value_position, time_position
+        The places, from 0, of those columns, for a second table with no header.
     skip, quotes, sheet, split
         Those options of `read_edges`, as they were given.
     notes
@@ -71,9 +73,12 @@ class Reading:
     values: str | bool | None = None
     min_value: float | None = None
     low: int = 0
+    times: str | bool | None = None
+    dates: bool = False
     undirected: bool = False
     positions: tuple[int, ...] = ()
     value_position: int = 0
+    time_position: int = 0
     skip: int = 0
     quotes: bool | None = None
     sheet: str | None = None
@@ -123,6 +128,8 @@ class Reading:
             how.append(f"columns {' and '.join(self.columns)}{among}")
         if self.values and self.columns:
             how.append(f"values in column {self.values}")
+        if self.times and self.columns:
+            how.append(f"times in column {self.times}")
         rows = counted(self.rows, "pair" if self.format in _LISTS else "row")
         text = f"Read {rows} from {self.source}"
         text += f" ({', '.join(how)})." if how else "."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,10 @@ from retinue.errors import InputError
 from retinue.messages import counted
 from retinue.models.core.predictive import Table, as_table
 from retinue.posterior.pairs import pair_probabilities
-from retinue.predict.evaluation import HeldOut, perplexity
+from retinue.predict.evaluation import HeldOut, perplexity, rival_scores
 from retinue.predict.new_documents import NewDocuments, Placer
 from retinue.predict.recommending import Recommender
-from retinue.predict.scoring import Scorer
+from retinue.predict.rivals import MEANINGS
 
 LIST_LENGTH = 20
 _MOST_EDGES = 200_000  # perplexity is taken on a sample of at most so many edges
@@ -38,12 +39,15 @@ class Scores(NamedTuple):
         could be recommended, and the sizes of the samples scored: ``edges_used``, ``rankers_used``.
     note
         What was scored and what was left out, in sentences.
+    rivals
+        Recall and NDCG of the other simple rules, which give no probabilities. Documents have none.
     """
 
     table: pd.DataFrame
     by_chains: pd.Series
     counts: dict[str, int]
     note: str
+    rivals: pd.DataFrame
 
     @property
     def beats_baseline(self) -> bool:
@@ -66,28 +70,25 @@ def graph_scores(recommender: Recommender, test: Graph) -> Scores:
     most = max(_FEWEST_READERS, int(_MOST_SCORES / graph.num_writers))
     rankers = np.sort(rng.permutation(held_out.rankers)[:most])
 
-    def ranking(scorer: Scorer) -> dict[str, float]:
-        best = scorer.best(rankers, LIST_LENGTH, recommender.exclusions.table())
-        return held_out.ranking_scores(best, LIST_LENGTH)
-
     mixtures = (posterior.problem.predictive(draw).mixture() for draw in posterior.draws)
     by_draw = [pair_probabilities(*mixture, *pairs) for mixture in mixtures]
-    ours, baseline = (
-        ranking(recommender.scorer),
-        popularity(graph.num_readers, posterior.problem.data.followers),
-    )
+    best = recommender.scorer.best(rankers, LIST_LENGTH, recommender.exclusions.table())
+    ours = held_out.ranking_scores(best, LIST_LENGTH)
+    rivals = pd.DataFrame(rival_scores(recommender, held_out, rankers, LIST_LENGTH)).T[list(ours)]
+    baseline = popularity(graph.num_readers, posterior.problem.data.followers)
     by_chain = np.reshape(by_draw, (len(posterior.chains), -1, len(edges))).mean(axis=1)
     rows = {
         "fit": {"perplexity": perplexity(by_chain.mean(axis=0)), **ours},
         "popularity": {
             "perplexity": perplexity(pair_probabilities(*baseline, *pairs)),
-            **ranking(Scorer([baseline])),
+            **rivals.loc["popularity"],
         },
     }
     counts = held_out.counts() | {"rankers": len(held_out.rankers)}
     counts |= {"edges_used": len(edges), "rankers_used": len(rankers)}
     counts["scored"] -= counts["in_training"]
-    return Scores(pd.DataFrame(rows).T, _by_number(by_chain), counts, _graph_note(counts))
+    table, note = pd.DataFrame(rows).T, _graph_note(counts, rivals.index)
+    return Scores(table, _by_number(by_chain), counts, note, rivals.drop("popularity"))
 
 
 def document_scores(placer: Placer, new: NewDocuments) -> Scores:
@@ -109,7 +110,7 @@ def document_scores(placer: Placer, new: NewDocuments) -> Scores:
         note += f" Unknown words, with {counted(counts['skipped'], 'token')}, are left out."
     if counts["in_training"]:
         note += f" {counts['in_training']:,} of the documents have the id of a fitted one."
-    return Scores(table, pd.Series(dtype=float), counts, note)
+    return Scores(table, pd.Series(dtype=float), counts, note, pd.DataFrame())
 
 
 def popularity(num_readers: int, followers: Vector) -> tuple[Table, Table]:
@@ -117,11 +118,9 @@ def popularity(num_readers: int, followers: Vector) -> tuple[Table, Table]:
     return as_table(np.ones((num_readers, 1))), as_table(followers[None] / followers.sum())
 
 
-def _graph_note(counts: dict[str, int]) -> str:
-    note = (
-        f"{counts['scored']:,} held-out edges. Popularity gives everyone the most followed writers "
-        "whom they do not yet follow, and is scored in the same way."
-    )
+def _graph_note(counts: dict[str, int], rules: Iterable[str]) -> str:
+    meanings = " ".join(f"The rule of {rule} {MEANINGS[rule]}." for rule in rules)
+    note = f"{counts['scored']:,} held-out edges. {meanings} All are scored in the same way."
     if counts["skipped"]:
         note += f" Another {counts['skipped']:,} name a reader or writer that the fit never saw."
     if counts["in_training"]:

@@ -30,6 +30,7 @@ PAIRS = (
 MEASURES = "rating score stars weight sign value count plays playcount amount quantity qty strength"
 VALUES = f"{MEASURES} click clicked like liked vote trust play purchased bought"
 TIMES = "time timestamp date datetime year created at"
+MOMENTS = "timestamp datetime date time"  # the names that are enough to mark the times of edges
 TEXTS = "text abstract body content description summary message review"
 DOCUMENT_IDS = "id doc document docid paper pmid doi page article url post file name key package"
 LABELS = "label class category section"

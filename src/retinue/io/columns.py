@@ -15,6 +15,7 @@ from retinue.io.options import Options
 from retinue.io.table import Table
 
 _UNIX_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d*)?")
+_SINCE_1995 = re.compile(rf"[89]\d{{8}}(\.\d*)?|{_UNIX_TIME.pattern}")  # which ids may look like
 _WHOLE = re.compile(r"\d+(\.0*)?")
 _TRUTH = re.compile(r"(?i)true|false|yes|no|(dis)?like|positive|negative|\+")
 _LIST = re.compile(r"\S[;|] ?\S|\S,\S|^\[.*\]$|^\d+( \d+)+$")
@@ -41,6 +42,7 @@ class EdgeColumns(NamedTuple):
     doubtful: list[int]  # perhaps values, which matters only if one is low
     unused: list[int]  # other numbers
     direction: int | None  # whether each row is directed
+    time: int | None  # when each edge was made
 
 
 class DocumentColumns(NamedTuple):
@@ -69,10 +71,13 @@ def edge_columns(table: Table, options: Options) -> EdgeColumns:
         _refuse_lists(table, ends)
 
     spare = [at for at in range(table.width) if at not in ends]
+    time = _time_column(table, options, spare)
+    spare = [at for at in spare if at != time]
     direction = next((at for at in spare if _says_direction(table, at)), None)
     numbers = [at for at in spare if at != direction and _holds_values(table, at)]
     value, doubtful = _value_column(table, options, numbers, ends)
-    return EdgeColumns(ends, value, doubtful, [at for at in numbers if at != value], direction)
+    unused = [at for at in numbers if at != value]
+    return EdgeColumns(ends, value, doubtful, unused, direction, time)
 
 
 def document_columns(table: Table, options: Options, label: str | int | None) -> DocumentColumns:
@@ -136,11 +141,16 @@ def _given(table: Table, options: Options) -> list[int] | None:
 
 def _earlier_values(table: Table, like: Reading) -> int | None:
     """Return the column that held an earlier table's values or labels, if this one has it."""
-    if not isinstance(like.values, str) or not like.columns:
+    return _earlier(table, like, like.values, like.value_position)
+
+
+def _earlier(table: Table, like: Reading, name: str | bool | None, at: int) -> int | None:
+    """Find an earlier table's column in this one: by its name, or with no header by its place."""
+    if not isinstance(name, str) or not like.columns:
         return None
-    if has_names(table.names, [like.values]):
-        return position(table, like.values)
-    return like.value_position if not table.names and table.width == like.width else None
+    if has_names(table.names, [name]):
+        return position(table, name)
+    return at if not table.names and table.width == like.width else None
 
 
 def _named_ends(table: Table) -> list[int] | None:
@@ -248,6 +258,34 @@ def _value_column(
         numbers = [at for at in numbers if _hints_at_values(table.names[at])]
     wanted = given is True or options.min_value is not None
     return (numbers[0], []) if wanted and len(numbers) == 1 else (None, numbers)
+
+
+def _time_column(table: Table, options: Options, spare: list[int]) -> int | None:
+    """Return the column that says when each edge was made, if one plainly does."""
+    given, like = options.times, options.like
+    if given is False or (given is None and like.times is False):
+        return None
+    if given is not None and given is not True:
+        if (at := position(table, given, "times")) not in spare:
+            raise InputError(f"`times` cannot be column {table.label(at)}, which holds ids.")
+        return at
+    if not isinstance(options.values, bool | None):
+        spare = [at for at in spare if at != position(table, options.values, "values")]
+    if (earlier := _earlier(table, like, like.times, like.time_position)) in spare:
+        return earlier
+    names = [name if at in spare else "" for at, name in enumerate(table.names)]
+    if (named := find_named(names, usual.MOMENTS)) is not None:
+        return named
+
+    def holds_times(at: int) -> bool:
+        words = set(usual.words_of(names[at])) if names else set()
+        may_be_seconds = not words or not words.isdisjoint(usual.TIMES.split())
+        return _all(table, at, DATE) or (may_be_seconds and _all(table, at, _SINCE_1995))
+
+    found = list(filter(holds_times, spare))
+    if given is True and len(found) != 1:
+        raise InputError(f"Give `times` the name or number of a column of {table.reading.source}.")
+    return found[0] if len(found) == 1 else None
 
 
 def _refuse_lists(table: Table, ends: list[int]) -> None:

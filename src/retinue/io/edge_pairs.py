@@ -19,6 +19,7 @@ from retinue.io.graph_formats import open_edges
 from retinue.io.options import Options
 from retinue.io.table import Table
 from retinue.io.tidy_rows import Rows, as_numbers
+from retinue.io.times import Times
 
 _ROUNDED = r"^-?\d([.,]\d+E1\d|([.,]\d+)?[eE]\+\d+)$"
 _MADE_TABLES = ("adjacency", "baskets", "matrix", "lda-c", "pajek", "networkx")
@@ -34,6 +35,7 @@ class Pairs(NamedTuple):
     value: Vector | None  # NaN where a cell is empty, and None if there is no such column
     low: Vector | None  # whether the value is too low for an edge, or None if none is
     reading: Reading
+    time: Vector | None
 
 
 def read_pairs(source: Any, options: Options) -> Pairs:
@@ -49,16 +51,22 @@ def read_pairs(source: Any, options: Options) -> Pairs:
     if undirected is None and (table.reading.undirected or columns.direction is None):
         undirected = table.reading.undirected or like.undirected
 
-    others = [at for at in (columns.value, columns.direction, *columns.doubtful) if at is not None]
+    times = None if columns.time is None else Times(table, columns.time)
+    used = (columns.value, columns.direction, *columns.doubtful, columns.time)
+    others = [at for at in used if at is not None]
     rows = Rows(table, columns.ends, others, split if isinstance(split, str) else None)
-    ends, values = [Batches(options.low_memory), Batches(options.low_memory)], []
-    low, mirrored = 0, 0
+    ends = [Batches(options.low_memory), Batches(options.low_memory)]
+    values, row_numbers = [], []  # a reversed pair has the time of its row
+    low, mirrored, num_rows = 0, 0, 0
     for block in rows:
         _refuse_doubt(table, block, columns)
         pair = block.select(map(str, columns.ends))
         if columns.value is not None:
             pair = pair.with_columns(value=as_numbers(table, block, columns.value, strict=True))
             low += int(_is_low(pair["value"].to_numpy(), least).sum())
+        if times is not None:
+            times.add(block)
+            pair = pair.with_columns(row=pl.int_range(num_rows, num_rows := num_rows + len(pair)))
         if undirected is not False:
             both = (
                 pair if undirected else pair.filter(_is_undirected(block[str(columns.direction)]))
@@ -66,21 +74,24 @@ def read_pairs(source: Any, options: Options) -> Pairs:
             pair, mirrored = _with_reverses(pair, both), mirrored + len(both)
         ends[0].add(pair[:, 0])
         ends[1].add(pair[:, 1])
-        values += [column.to_numpy() for column in pair[:, 2:]]
+        values += [column.to_numpy() for column in pair.select(pl.col("^value$"))]
+        row_numbers += [column.to_numpy() for column in pair.select(pl.col("^row$"))]
 
-    reading = _described(table, columns, rows.reading, options)
+    reading, time = _timed(table, columns, times, rows.reading, options)
+    reading = _described(table, columns, reading, options)
+    time = None if time is None else time[np.concatenate(row_numbers)]
     undirected = mirrored == reading.rows - reading.incomplete
     reading = replace(reading, split=split, min_value=least, low=low, undirected=undirected)
     if mirrored and not undirected:
         reading = reading.noting("The rows that say Undirected go both ways.")
     integers = [all(rows.integers)] * 2 if mirrored else rows.integers
-    del table, rows, block, pair  # text is far larger than its codes
+    del table, rows, block, pair, times, row_numbers  # text is far larger than its codes
     (readers, reader), (writers, writer) = (end.finish() for end in ends)
     reading = _checked_spelling(writers, _checked_spelling(readers, reading))
     readers, writers = Ids(readers.packed, integers[0]), Ids(writers.packed, integers[1])
     value = np.concatenate(values) if values else None
     too_low = _is_low(value, least) if value is not None and low else None
-    return Pairs(reader, writer, readers, writers, value, too_low, reading)
+    return Pairs(reader, writer, readers, writers, value, too_low, reading, time)
 
 
 def _is_undirected(cells: pl.Series) -> pl.Series:
@@ -89,9 +100,9 @@ def _is_undirected(cells: pl.Series) -> pl.Series:
 
 def _with_reverses(pairs: pl.DataFrame, both: pl.DataFrame) -> pl.DataFrame:
     """Add to ``pairs`` the reverses of ``both``, other than those from an id to itself."""
-    reader, writer, *value = pairs.columns
+    reader, writer, *rest = pairs.columns
     both = both.filter(pl.col(reader).cast(pl.String) != pl.col(writer).cast(pl.String))
-    reverses = both.select(pl.col(writer).alias(reader), pl.col(reader).alias(writer), *value)
+    reverses = both.select(pl.col(writer).alias(reader), pl.col(reader).alias(writer), *rest)
     return pl.concat([pairs, reverses], how="vertical_relaxed")
 
 
@@ -109,6 +120,21 @@ def _refuse_doubt(table: Table, block: pl.DataFrame, columns: EdgeColumns) -> No
                 f"rating, sign or click, pass `values={label if label.isdigit() else repr(label)}` "
                 "to set aside the rows of 0 or less. If not, pass `values=False`."
             )
+
+
+def _timed(
+    table: Table, columns: EdgeColumns, times: Times | None, reading: Reading, options: Options
+) -> tuple[Reading, Vector | None]:
+    """Return the rows' times. Unreadable ones are an error only if they were asked for."""
+    if times is None or columns.time is None:
+        return replace(reading, times=False if options.times is False else None), None
+    try:
+        time, label = times.finish(), table.label(columns.time)
+    except InputError as error:
+        if options.times is not None:
+            raise
+        return reading.noting(f"Left the times unused. {error}"), None
+    return replace(reading, times=label, time_position=columns.time, dates=times.dates), time
 
 
 def _described(table: Table, columns: EdgeColumns, reading: Reading, options: Options) -> Reading:

@@ -14,9 +14,11 @@ from retinue.data.graph import Graph, require_expandable
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
 from retinue.errors import InputError
-from retinue.io.edge_pairs import read_pairs
+from retinue.io.edge_pairs import Pairs, read_pairs
 from retinue.io.options import Options
 from retinue.messages import counted
+
+COUNTED_FORMATS = ("matrix", "lda-c")  # with `keep_repeats`, their cells are numbers of copies
 
 
 def read_edges(
@@ -32,6 +34,7 @@ def read_edges(
     sheet: str | None = None,
     values: str | int | bool | None = None,
     min_value: float | None = None,
+    times: str | int | bool | None = None,
     undirected: bool | None = None,
     split: str | bool | None = None,
     keep_repeats: bool | None = None,
@@ -72,9 +75,13 @@ def read_edges(
         The sheet of a workbook. By default, the first that holds anything.
     values
         The column of ratings, signs, weights or clicks, by name or number, or False for none. By
-        default, one with such a name. A row whose value is 0 or less is set aside and counted.
+        default, one with such a name. A row whose value is 0 or less is set aside and counted. It
+        stays with the graph as ``seen``, and so is never recommended.
     min_value
         Set aside the rows whose value is below this, instead.
+    times
+        The column of dates or numbers that say when each edge was made, or False for none. By
+        default, one with such a name, or the only one that holds dates or Unix times.
     undirected
         Whether each row is an edge both ways. By default, as the source says, or else not.
     split
@@ -110,40 +117,69 @@ def read_edges(
     if isinstance(like, Graph):
         given["known"], like = (*known, like.readers, like.writers), like.reading
     options = Options(**given, like=like or Reading())
-    if isinstance(source, Graph) and undirected and not source.reading.undirected:
-        source, keep_repeats = source.to_frame(), source.reading.keep_repeats
     if isinstance(source, Graph):
-        if min_value is not None:
-            raise InputError("A Graph has no values. Give `min_value` when its source is read.")
-        if min_follows <= 1:
-            return source
-        ends, ids = [source.reader, source.writer], (source.readers, source.writers)
-        reading = source.reading.of_part(source.reading.source, source.num_edges)
-    else:
-        keep_repeats = options.like.keep_repeats if keep_repeats is None else keep_repeats
-        pairs = read_pairs(source, options)
-        ids, reading = (
-            (pairs.readers, pairs.writers),
-            replace(pairs.reading, keep_repeats=keep_repeats),
-        )
-        wanted = slice(None) if pairs.low is None else ~pairs.low
-        ends = [pairs.reader[wanted], pairs.writer[wanted]]
-        if not len(ends[0]):
-            raise InputError(
-                f"Every row of {reading.source} has a value too low for an edge. Lower "
-                "`min_value`, or pass `values=False`."
-            )
-        if keep_repeats and reading.format in ("matrix", "lda-c") and pairs.value is not None:
-            counts = _whole_counts(pairs.value[wanted], ends, ids, reading.source)
-            ends = [np.repeat(end, counts) for end in ends]
-            reading = replace(reading, rows=reading.rows - len(counts) + len(ends[0]))
-        del pairs
-    graph = Graph.from_codes(ends[0], ends[1], *ids, replace(reading, min_follows=min_follows))
-    if not graph.num_edges:
+        return require_edges(_narrowed(source, options))
+    keep_repeats = options.like.keep_repeats if keep_repeats is None else keep_repeats
+    return require_edges(graph_of(read_pairs(source, options), keep_repeats, min_follows))
+
+
+def require_edges(graph: Graph) -> Graph:
+    """Return a graph, or say why it has no edges."""
+    reading = graph.reading
+    if graph.num_edges:
+        return graph
+    if reading.filtered_readers:
         raise InputError(
-            f"No reader in {reading.source} follows {min_follows} writers. Lower `min_follows`."
+            f"No reader in {reading.source} follows {reading.min_follows} writers. "
+            "Lower `min_follows`."
         )
-    return graph
+    raise InputError(
+        f"Every row of {reading.source} has a value too low for an edge. Lower `min_value`, or "
+        "pass `values=False`."
+    )
+
+
+def graph_of(pairs: Pairs, keep_repeats: bool, min_follows: int = 1) -> Graph:
+    """Make edges of the pairs that are not low, if any, and keep the others as seen."""
+    ids = pairs.readers, pairs.writers
+    reading = replace(pairs.reading, keep_repeats=keep_repeats, min_follows=min_follows)
+    wanted = slice(None) if pairs.low is None else ~pairs.low
+    ends = [pairs.reader[wanted], pairs.writer[wanted]]
+    columns = {} if pairs.time is None else {"time": pairs.time}
+    seen = None
+    if (low := pairs.low) is not None:
+        of_low = {name: column[low] for name, column in columns.items()}
+        seen = Graph.from_codes(pairs.reader[low], pairs.writer[low], *ids, Reading(), **of_low)
+    if pairs.value is not None and keep_repeats and reading.format in COUNTED_FORMATS:
+        counts = _whole_counts(pairs.value[wanted], ends, ids, reading.source)
+        ends = [np.repeat(end, counts) for end in ends]
+        reading = replace(reading, rows=reading.rows - len(counts) + len(ends[0]))
+    elif pairs.value is not None:
+        columns["value"] = pairs.value
+    columns = {name: column[wanted] for name, column in columns.items()}
+    return Graph.from_codes(ends[0], ends[1], *ids, reading, **columns).having_seen(seen)
+
+
+def _narrowed(graph: Graph, options: Options) -> Graph:
+    """Apply to a graph the options that need no source."""
+    for name in ("min_value", "times"):
+        if getattr(options, name) is not None:
+            raise InputError(
+                f"A Graph has been read already. Give `{name}` when its source is read."
+            )
+    if options.undirected and not graph.reading.undirected:
+        rows = graph.to_frame().assign(**graph.columns)
+        pairs = read_pairs(rows, Options(undirected=True))._replace(low=None)  # all are edges
+        whole = graph_of(pairs, graph.reading.keep_repeats, options.min_follows)
+        return whole.having_seen(graph.seen)
+    if options.min_follows <= 1:
+        return graph
+    reading = graph.reading.of_part(graph.reading.source, graph.num_edges)
+    parts = graph.reader, graph.writer, graph.readers, graph.writers
+    narrowed = Graph.from_codes(
+        *parts, replace(reading, min_follows=options.min_follows), **graph.columns
+    )
+    return narrowed.having_seen(graph.seen)
 
 
 def _whole_counts(cells: Vector, ends: list[Vector], ids: tuple[Ids, Ids], name: str) -> Vector:

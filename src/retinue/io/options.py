@@ -34,6 +34,7 @@ class Options:
     sheet: str | None = None
     values: str | int | bool | None = None
     min_value: float | None = None
+    times: str | int | bool | None = None
     undirected: bool | None = None
     split: str | bool | None = None
     keep_repeats: bool | None = None

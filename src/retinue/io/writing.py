@@ -44,12 +44,8 @@ def write_table(
         CSV. JSON is a list with an object for each row. Text is in UTF-8.
     """
     if isinstance(target, str | os.PathLike):
-        suffix = Path(target).suffix.lower()
-        format = format or (
-            "json" if suffix == ".json" else "parquet" if suffix == ".parquet" else "csv"
-        )
         with atomic_write(target, "table") as file:
-            write_table(frame, file, format=format)
+            write_table(frame, file, format=format or format_of(target))
     elif format == "parquet":
         # polars would report a full disk in an error of its own, so we do the writing.
         _in_polars(frame).write_parquet(packed := io.BytesIO())
@@ -59,6 +55,12 @@ def write_table(
         parts = (_in_polars(frame[start : start + _ROWS]) for start in starts)
         for text in _json(parts) if format == "json" else _csv(parts, target.isatty()):
             target.write(text if hasattr(target, "encoding") else text.encode())
+
+
+def format_of(path: FilePath) -> Literal["csv", "json", "parquet"]:
+    """Return the format that a file's name asks for."""
+    suffix = Path(path).suffix.lower()
+    return "json" if suffix == ".json" else "parquet" if suffix == ".parquet" else "csv"
 
 
 def _in_polars(frame: pd.DataFrame | pl.DataFrame) -> pl.DataFrame:

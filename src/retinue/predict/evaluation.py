@@ -12,8 +12,8 @@ from retinue.data.graph import Graph
 from retinue.errors import InputError, require_count
 from retinue.posterior.interface import Posterior
 from retinue.posterior.pairs import pair_probabilities
-from retinue.posterior.sampled import followed
 from retinue.predict.recommending import Exclusions, Recommender
+from retinue.predict.rivals import lists_of, rivals
 from retinue.predict.scoring import Lists
 
 
@@ -39,8 +39,7 @@ class HeldOut(NamedTuple):
     @classmethod
     def of(cls, train: Graph, test: Graph, exclude_self: bool | None = None) -> HeldOut:
         """Translate ``test``, counting the edges that cannot be."""
-        reader = train.readers.find(test.readers)[test.reader]
-        writer = train.writers.find(test.writers)[test.writer]
+        reader, writer = train.codes_of(test)
         known = (reader >= 0) & (writer >= 0)
         if not known.any():
             raise InputError(
@@ -49,7 +48,7 @@ class HeldOut(NamedTuple):
             )
         unknown_readers = int((reader < 0).sum())
         reader, writer = reader[known], writer[known]
-        seen = followed(train)[reader, writer]
+        seen = train.has(reader, writer)
         selves = Exclusions(train).are_selves(reader, writer, exclude_self) & ~seen
         unknown_writers = int((~known).sum()) - unknown_readers
         return cls(reader, writer, seen, selves, unknown_readers, unknown_writers)
@@ -129,6 +128,22 @@ def evaluate(
         "perplexity": perplexity(probabilities(posterior, held_out.reader, held_out.writer)),
         **held_out.ranking_scores(best, n, posterior.axes.frequencies),
         **held_out.counts(),
+    }
+
+
+def rival_scores(
+    recommender: Recommender,
+    held_out: HeldOut,
+    readers: Vector,
+    n: int,
+    exclude_self: bool | None = None,
+) -> dict[str, dict[str, float]]:
+    """Score the lists that each simple rule gives some readers, as `evaluate` scores a fit's."""
+    exclusions, followers = recommender.exclusions, recommender.posterior.axes.frequencies
+    excluded = exclusions.table(oneself=exclude_self)
+    return {
+        name: held_out.ranking_scores(lists_of(rule, readers, n, excluded, followers), n, followers)
+        for name, rule in rivals(recommender.graph, exclusions.same_accounts).items()
     }
 
 

@@ -1,0 +1,47 @@
+"""The commands that a recommender in service needs: a fair test, and tomorrow's edges."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+from retinue.cli.flags import SEED, argument, command
+from retinue.cli.printing import require_output, tell
+from retinue.cli.reading_flags import add_reading_options, reading_options
+from retinue.errors import InputError
+from retinue.messages import counted
+
+
+@command(
+    argument("file", metavar="EDGES", help="an edge list, or - for standard input"),
+    argument("--train", metavar="FILE", required=True, help="a .csv, .json or .parquet file"),
+    argument("--test", metavar="FILE", required=True, help="another, for the held-out edges"),
+    argument(
+        "--by",
+        choices=("random", "time", "last"),
+        default="random",
+        help="hold out random edges (the default), the latest of all, or each reader's last",
+    ),
+    argument("--share", type=float, default=0.1, metavar="X", help="to hold out (default: 0.1)"),
+    SEED,
+    add_reading_options,
+)
+def split(options: Namespace) -> None:
+    """Divide an edge list into edges to fit and edges to test the fit on."""
+    from retinue.io.exporting import write_together
+    from retinue.io.split_files import read_rows, rows_of
+
+    paths = options.train, options.test
+    if len({os.path.realpath(os.path.expanduser(path)) for path in paths}) < 2:
+        raise InputError(f"{options.test} cannot hold both parts. Rename one.")
+    for path in paths:
+        require_output(path, "table", options.file)
+    graph = read_rows(options.file, **reading_options(options))
+    tell(graph.reading)
+    train, test = graph.split(options.share, options.seed, by=options.by)
+    write_together({options.train: rows_of(train), options.test: rows_of(test)})
+    tell(f"Wrote {train} to {options.train}, and {test} to {options.test}.")
+    if late := graph.num_edges - train.num_edges - test.num_edges:
+        tell(f"Left out {counted(late, 'repeat')} of a training edge in the test period.")
+    if (least := graph.reading.min_value) is not None and least <= 0:
+        tell(f"Give `min_value={least:g}` again when you fit.")
