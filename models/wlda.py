@@ -97,6 +97,7 @@ class WLDA(Model):
     # Settings
 
     family = "wlda"
+    seedable = True
     exact_note = "The sampler is exact for the joint whose edge terms are raised to their weights."
     departure = (
         "Equation 7 on weighted counts is a conditional of no joint unless every weight is 1."

@@ -67,6 +67,7 @@ RUN = Settings(
         Setting("--warmup", "num_warmup", int, "sweeps before any draw is kept (default: half)"),
         Setting("--draws", "num_draws", int, "draws kept from each chain (default: 5)"),
         Setting("--seed", "seed", int, "(default: 0)"),
+        Setting("--seeds", "seeds", str, "topic names, and the writers or words in each", "FILE"),
         Setting("--cores", "cores", int, "chains that run at once (default: all cores)"),
         Setting("--shards", "shards", int, "run each chain on N cores (approximate)"),
         Setting("--device", "device", str, "cpu (the default), or gpu for lda and polya models"),

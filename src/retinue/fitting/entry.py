@@ -13,6 +13,7 @@ from retinue.fitting.cluster import Cluster
 from retinue.fitting.corpus_fitting import fit_corpus
 from retinue.fitting.graph_fitting import sample
 from retinue.fitting.job import Job
+from retinue.fitting.seeding import seeds_for
 from retinue.fitting.tuning import choose_settings
 from retinue.io.atomic import FilePath
 from retinue.io.options import Options
@@ -73,6 +74,7 @@ def fit(
     goal: Literal["lists", "groups"] | None = None,
     budget: float | None = None,
     links: Any = None,
+    seeds: Any = None,
     **settings: Any,
 ) -> Fit | DocumentFit:
     """Fit a topic model to a graph, which gives a `Fit`, or to documents: a `DocumentFit`.
@@ -132,6 +134,10 @@ def fit(
         With the goal of lists: about how many seconds to take, on two cores.
     links
         The links between documents, as `read_documents` takes them.
+    seeds
+        Writers or words that some topics are about, as in ``{"games": ["minecraft", "steam"]}``.
+        Those topics come first and keep their names. For prior counts of your own choice, give
+        ``{"games": {"steam": 50}}``, or a table or file of topic, member and weight.
     **settings
         The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``;
         and the options of `read_edges`, if ``graph`` is still to be read.
@@ -161,11 +167,14 @@ def fit(
     of_documents = isinstance(model, PLSA) or model in DOCUMENT_MODELS
     if isinstance(graph, Corpus) or links is not None or of_documents:
         settings |= _given(watch=watch)  # a model of documents refuses it
-        return DocumentFit(*fit_corpus(_as_corpus(graph, links, reading), model, settings, job))
+        corpus = _as_corpus(graph, links, reading)
+        settings |= {} if seeds is None else {"seeds": seeds_for(corpus, seeds)}
+        return DocumentFit(*fit_corpus(corpus, model, settings, job))
     assert not isinstance(model, PLSA)
     if cluster is not None and not isinstance(graph, Graph):
         reading.setdefault("low_memory", True)
     graph = as_graph(graph, **reading)
+    settings |= {} if seeds is None else {"seeds": seeds_for(graph, seeds)}
     if num_topics == "auto":
         settings, search = choose_settings(graph, model, settings, job)
     watched = None if watch is None else held_out_edges(graph, watch)
