@@ -173,10 +173,9 @@ class SampledCorpus(Sampled):
         return Posterior.mixtures(self)  # from theta, which has a row for every document
 
     def _with_empty_documents(self, table: Table) -> Table:
-        """Insert a row of counts for each document that has no words."""
-        if not len(counts := self._empty_counts):
-            return table
-        rows = np.argsort(np.argsort(self.corpus.lengths == 0, kind="stable"))
+        """Put the graph's rows in the corpus's order, and add those of documents with no words."""
+        counts, empty = self._empty_counts, np.flatnonzero(self.corpus.lengths == 0)
+        rows = np.argsort(np.concatenate([self.corpus.graph_rows, empty]))
         cells = sparse.vstack([table.cells, sparse.csr_array(counts)], "csr")
         left = np.pad(table.left, ((0, len(counts)), (0, 0)))
         return Table(cells[rows], left[rows], table.right)
@@ -186,7 +185,8 @@ class SampledCorpus(Sampled):
         empty = self.corpus.lengths == 0
         counts = np.tile(self.sizes + 1e-9, (int(empty.sum()), 1))
         if self.neighbours is not None and empty.any():
-            counts += self.neighbours.T.tocsr()[empty][:, ~empty] @ np.asarray(super().theta)
+            inward = self.neighbours.T.tocsr()[empty][:, self.corpus.graph_rows]
+            counts += inward @ np.asarray(super().theta)
         return counts
 
 
