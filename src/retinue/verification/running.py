@@ -124,7 +124,7 @@ def verify(
         ``"exact"`` or ``"published"``, for models given by name. By default, both.
     checks
         Some of conditional, derived, by_hand, log_joint, predictive, distance, reference, chain,
-        replay, blocks, updates, geweke, results, gpu, nuts and svi. By default, all.
+        replay, blocks, updates, geweke, seeds, results, gpu, nuts and svi. By default, all.
     seed
         For the statistical checks.
     progress
