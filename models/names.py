@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from retinue.models.model import Model
 
 DEFAULT = "polya-w"
+WEIGHTED = "polya-w+wlda-w"  # the default if the edges are given weights
 DOCUMENT_MODELS = ("plsa", "limtm", "link-prior")  # those that fit nothing but documents
 _SIDES = ("w", "r", "wr")
 NAMES = (

@@ -10,7 +10,7 @@ from retinue.errors import InputError
 from retinue.models.core.counts import Data
 from retinue.models.paths import lg
 
-SCHEMES = ("frequency", "probability", "pagerank", "pmi")
+SCHEMES = ("frequency", "probability", "pagerank", "pmi", "values")
 HEAVIEST = 4.0  # beyond this, single precision cannot hold the exact conditional
 
 
@@ -24,9 +24,12 @@ def edge_weights(data: Data, scheme: str, side: str, constant: float) -> Vector:
     - pagerank: 1 / lg(N PR), for a graph whose readers and writers are the same accounts. The
       reader's side ranks the reversed graph.
     - pmi: ln(N / (N_r f_w)), floored at 0.05, whatever the side.
+    - values: the square root of the edge's value over its reader's median, from 1/4 to 4.
 
-    All but the first are scaled to a mean of 1 and then capped at 4.
+    The middle three are scaled to a mean of 1 and then capped at 4.
     """
+    if scheme == "values":
+        return _from_values(data)
     counts = {"w": data.followers[data.writer], "r": data.follows[data.reader]}
     if scheme == "pagerank":
         counts = {s: data.num_edges * _pagerank(data, reverse=s == "r") for s in side}
@@ -40,6 +43,19 @@ def edge_weights(data: Data, scheme: str, side: str, constant: float) -> Vector:
     else:
         weight = np.maximum(np.log(data.num_edges / counts["w"] / counts["r"]), 0.05)
     return np.minimum(weight / weight.mean(), HEAVIEST)
+
+
+def _from_values(data: Data) -> Vector:
+    """Weigh by values. An edge whose value is missing, or not above 0, has the weight 1."""
+    if data.value is None:
+        raise InputError('`weights="values"` needs a column of counts. Name it with `values`.')
+    weight, known = np.ones(data.num_edges), np.isfinite(data.value) & (data.value > 0)
+    value, reader = data.value[known], data.reader[known]
+    in_order = value[np.lexsort((value, reader))]
+    first, end = (np.searchsorted(reader, reader, side) for side in ("left", "right"))
+    median = (in_order[(first + end - 1) // 2] + in_order[(first + end) // 2]) / 2
+    weight[known] = np.clip(np.sqrt(value / median), 1 / HEAVIEST, HEAVIEST)
+    return weight
 
 
 def _pagerank(data: Data, reverse: bool, damping: float = 0.85) -> Vector:

@@ -47,7 +47,8 @@ class WLDA(Model):
         Whose degree sets the weight: the writer's (``"w"``), the reader's (``"r"``) or both
         (``"wr"``).
     weights
-        ``"frequency"`` (the paper's), ``"probability"``, ``"pagerank"`` or ``"pmi"``. Or a weight
+        ``"frequency"`` (the paper's), ``"probability"``, ``"pagerank"`` or ``"pmi"``.
+        ``"values"`` takes them from the graph's column of counts, whatever the side. Or a weight
         for each edge, above 0 and at most 4, in the order of ``graph.to_frame()``.
     c2, c3
         The constant of the weights by frequency, with one side and with both. By default 2.

@@ -60,6 +60,7 @@ RUN = Settings(
         Setting("--topics", "num_topics", _count_or_auto, "a number, or auto to choose one"),
         Setting("--goal", "goal", str, "of --topics auto: lists (a graph's default) or groups"),
         Setting("--budget", "budget", float, "with --goal lists: about how many seconds to take"),
+        Setting("--validation", "validation", str, "the edges that auto is judged on", "FILE"),
         Setting("--chains", "num_chains", int, "more chains predict better (default: 4 or 8)"),
         Setting(
             "--sweeps", "num_sweeps", int, "each chain's, warm-up included (default: until settled)"
@@ -110,7 +111,7 @@ def fit(options: Namespace) -> None:
     output = options.output
     checkpoint = None if is_stream(output) else f"{output}.checkpoint"
     for path in (output, checkpoint):
-        require_output(path, "fit", options.file, options.links)
+        require_output(path, "fit", options.file, options.links, options.validation)
     keywords = given(options, "progress", "discount", "plain")
     for settings in (RUN, PRIORS, DOCUMENT_SETTINGS):
         keywords |= settings.given(options)

@@ -81,6 +81,7 @@ def count(default: int, what: str) -> Declaration:
 
 FIT = argument("fit", metavar="FIT", help="a file that `retinue fit` saved")
 JSON = argument("--json", action="store_true", help="print JSON")
+NAMES = argument("--names", metavar="FILE", help="a table of ids and their display names")
 OUTPUT = argument(
     "-o",
     "--output",

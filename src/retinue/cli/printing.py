@@ -37,12 +37,17 @@ def print_json(value: Any) -> None:
 
 
 def print_values(values: Mapping[str, Any], as_json: bool) -> None:
-    """Print named values, one to a line or as a JSON object."""
+    """Print named values, one to a line or as a JSON object. Mappings of them go side by side."""
     if as_json:
         return print_json(dict(values))
-    width = max(map(len, values))
-    for name, value in values.items():
-        print(f"{name:<{width}}  {format(value, '.6g' if isinstance(value, float) else '')}")
+    nested = all(isinstance(value, Mapping) for value in values.values())
+    columns = list(values.values()) if nested else [values]
+    rows = [[name, *(_spelled(column[name]) for column in columns)] for name in columns[0]]
+    if nested:
+        rows = [["", *values], *([cell * (cell != "nan") for cell in row] for row in rows)]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def print_table(table: pd.DataFrame, options: Namespace) -> None:
@@ -84,6 +89,10 @@ class _StandardOutput(io.FileIO):
     def write(self, data: Any) -> int:
         with write_errors("to standard output"):
             return super().write(data)
+
+
+def _spelled(value: Any) -> str:
+    return format(value, ".6g" if isinstance(value, float) else "")
 
 
 def _finite(value: Any) -> Any:

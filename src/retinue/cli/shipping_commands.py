@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 
-from retinue.cli.flags import SEED, argument, command
+from retinue.cli.flags import FIT, PROGRESS, SEED, argument, command, given
 from retinue.cli.printing import require_output, tell
 from retinue.cli.reading_flags import add_reading_options, reading_options
+from retinue.cli.saved_fits import load_graph_fit
 from retinue.errors import InputError
 from retinue.messages import counted
 
@@ -45,3 +46,39 @@ def split(options: Namespace) -> None:
         tell(f"Left out {counted(late, 'repeat')} of a training edge in the test period.")
     if (least := graph.reading.min_value) is not None and least <= 0:
         tell(f"Give `min_value={least:g}` again when you fit.")
+
+
+@command(
+    FIT,
+    argument("edges", metavar="NEW_EDGES", nargs="?", help="read as the fit's own edges were"),
+    argument("-o", "--output", metavar="NEW_FIT", required=True, help="which may be FIT itself"),
+    argument(
+        "--sweeps",
+        dest="num_sweeps",
+        type=int,
+        metavar="N",
+        help="of the whole graph (default: none, until a tenth of the edges are new)",
+    ),
+    argument("--cores", type=int, metavar="N", help="(default: all)"),
+    PROGRESS,
+    add_reading_options,
+)
+def update(options: Namespace) -> None:
+    """Add edges, readers and writers to a fit, whose topics keep their numbers."""
+    from retinue.io.held_out_reading import read_additions
+
+    if options.edges is None and not options.num_sweeps:
+        raise InputError("Give NEW_EDGES, or --sweeps to run the chains on the fit's own edges.")
+    require_output(options.output, "fit", options.edges)
+    fit = load_graph_fit(options.fit)
+    more = read_additions(fit.graph, options.edges, **reading_options(options))
+    if more is not None:
+        tell(more.reading)
+    result = fit.update(more, **given(options, "num_sweeps", "cores", "progress", "undirected"))
+    result.save(options.output)
+    added = (
+        counted(getattr(result.graph, f"num_{noun}s") - getattr(fit.graph, f"num_{noun}s"), noun)
+        for noun in ("edge", "reader", "writer")
+    )
+    tell("Added {}, {} and {}.".format(*added))
+    tell(f"{result.describe()}\nSaved to {options.output}.")

@@ -18,7 +18,7 @@ from retinue.fitting.tuning import choose_settings
 from retinue.io.atomic import FilePath
 from retinue.io.options import Options
 from retinue.models.model import Model
-from retinue.models.names import DOCUMENT_MODELS
+from retinue.models.names import DOCUMENT_MODELS, WEIGHTED
 from retinue.models.plsa import PLSA
 from retinue.posterior.mode import Mode
 from retinue.posterior.run import Run
@@ -73,6 +73,7 @@ def fit(
     search: Mapping[str, Any] | None = None,
     goal: Literal["lists", "groups"] | None = None,
     budget: float | None = None,
+    validation: Any = None,
     links: Any = None,
     seeds: Any = None,
     **settings: Any,
@@ -87,7 +88,7 @@ def fit(
     model
         The name of a built-in model, or a model object such as ``LIMTM(xi=0.3)`` or one of your
         own. By default ``"polya-w"`` for a graph, and for documents ``"limtm"`` if they have links
-        and ``"plsa"`` if not.
+        and ``"plsa"`` if not. With ``weights``, such as ``"values"``, it is ``"polya-w+wlda-w"``.
     num_topics
         By default, a number that suits the graph. ``"auto"`` chooses on held-out edges.
     num_chains
@@ -132,6 +133,9 @@ def fit(
         goal for documents.
     budget
         With the goal of lists: about how many seconds to take, on two cores.
+    validation
+        With ``num_topics="auto"``: the edges on which to compare settings. They are not fitted.
+        By default a tenth of the graph's own is held out, and if they have times, the latest.
     links
         The links between documents, as `read_documents` takes them.
     seeds
@@ -159,13 +163,17 @@ def fit(
     settings |= _given(num_topics=num_topics, num_chains=num_chains, num_sweeps=num_sweeps)
     settings |= _given(num_warmup=num_warmup, num_draws=num_draws, seed=seed)
     settings |= _given(plain=plain, shards=shards, device=device)
-    for name, value in _given(goal=goal, budget=budget).items():
+    for name, value in _given(goal=goal, budget=budget, validation=validation).items():
         if num_topics != "auto":
             raise InputError(f'`{name}` is for `num_topics="auto"`. Give both, or neither.')
         settings[name] = value
 
     of_documents = isinstance(model, PLSA) or model in DOCUMENT_MODELS
     if isinstance(graph, Corpus) or links is not None or of_documents:
+        if validation is not None:
+            raise InputError(
+                "`validation` is for the edges of a graph. Leave it out for documents."
+            )
         settings |= _given(watch=watch)  # a model of documents refuses it
         corpus = _as_corpus(graph, links, reading)
         settings |= {} if seeds is None else {"seeds": seeds_for(corpus, seeds)}
@@ -175,6 +183,10 @@ def fit(
         reading.setdefault("low_memory", True)
     graph = as_graph(graph, **reading)
     settings |= {} if seeds is None else {"seeds": seeds_for(graph, seeds)}
+    if model is None and resume is None and "weights" in settings:
+        model = WEIGHTED
+    if validation is not None:
+        settings["validation"] = held_out_edges(graph, validation)
     if num_topics == "auto":
         settings, search = choose_settings(graph, model, settings, job)
     watched = None if watch is None else held_out_edges(graph, watch)

@@ -23,7 +23,7 @@ def require_graph_file(path: FilePath) -> None:
 
 
 def write_graph(network: Any, path: FilePath) -> None:
-    """Write GEXF or GraphML, as the path's suffix says. Each node is named by its id as text."""
+    """Write GEXF or GraphML, as the path's suffix says. A node's label is its name, or its id."""
     import networkx as nx
 
     require_memory({"the size of the graph": _BYTES_EACH * (len(network) + network.size())})
@@ -31,7 +31,8 @@ def write_graph(network: Any, path: FilePath) -> None:
     if len(set(names.values())) < len(names):
         raise InputError("Two ids differ only in control characters, which XML cannot hold.")
     named = nx.relabel_nodes(network, names)
-    nx.set_node_attributes(named, {name: name for name in named}, "label")
+    for node, attributes in named.nodes(data=True):
+        attributes["label"] = _text(attributes.pop("name", node))
     write = nx.write_gexf if Path(path).suffix.lower() == ".gexf" else nx.write_graphml_xml
     with atomic_write(path, "graph") as file:
         write(named, file)

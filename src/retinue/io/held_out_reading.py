@@ -10,7 +10,10 @@ import polars as pl
 from retinue.data.graph import Graph
 from retinue.data.ids import Ids
 from retinue.errors import InputError
-from retinue.io.edges import read_edges
+from retinue.io.edge_pairs import read_pairs
+from retinue.io.edges import graph_of, read_edges
+from retinue.io.options import Options
+from retinue.io.table import EmptyError
 
 # Ways in which two files come to spell one id differently, and how to take each away.
 _RESPELLINGS = {
@@ -26,7 +29,25 @@ def read_like(graph: Graph, source: Any, **options: Any) -> Graph:
     Ids that are the graph's own in another spelling are an error if no reader, or no writer, is
     known. Otherwise the result's ``reading`` mentions them.
     """
-    edges = read_edges(source, like=graph, **options)
+    return _same_spelling(graph, read_edges(source, like=graph, **options))
+
+
+def read_additions(graph: Graph, source: Any, **options: Any) -> Graph | None:
+    """Read as `read_like` does. But there may be only low values, or no rows, which gives None."""
+    if source is None:
+        return None
+    if isinstance(source, Graph):
+        options = {"undirected": graph.reading.undirected} | options
+        return read_like(graph, source, **options) if source.num_edges else source
+    given = Options(**options, like=graph.reading, known=(graph.readers, graph.writers))
+    try:
+        pairs = read_pairs(source, given)
+    except EmptyError:
+        return None
+    return _same_spelling(graph, graph_of(pairs, graph.reading.keep_repeats, given.min_follows))
+
+
+def _same_spelling(graph: Graph, edges: Graph) -> Graph:
     for known, given in ((graph.readers, edges.readers), (graph.writers, edges.writers)):
         found = known.find(given) >= 0
         if not found.all() and (cause := respelling(known, given.keep(~found))):

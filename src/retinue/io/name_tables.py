@@ -2,37 +2,62 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
+import pandas as pd
 import polars as pl
 
 from retinue.arrays import Vector
 from retinue.data.cells import as_text, tidy
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
+from retinue.data.spelling import id_text
 from retinue.errors import InputError
-from retinue.io.column_names import find_named
+from retinue.io.column_names import find_named, lean, words_of
 from retinue.io.options import Options
 from retinue.io.table import open_table
 from retinue.io.tidy_rows import Rows
 
 
-def read_names(source: Any, ids: Ids) -> tuple[Vector, list[str]]:
-    """Return the code among ``ids`` of each row of a table (-1 if it is unknown), and its name."""
+class NameTable(NamedTuple):
+    """Ids as text, and their names.
+
+    ``lean`` is negative if the header says that they are readers, and positive for writers.
+    """
+
+    ids: pl.Series
+    names: pl.Series
+    lean: int
+
+
+def read_name_table(source: Any, *known: Ids) -> NameTable:
+    """Read a mapping, a Series or a table, which must name at least one of the ``known`` ids."""
+    if isinstance(source, Mapping | pd.Series):
+        rows = [(id_text(key), str(name)) for key, name in source.items() if pd.notna(name)]
+        heading = source.index.name if isinstance(source, pd.Series) else None
+        source = pd.DataFrame(rows, columns=[f"{heading or ''} id", "name"])
     # A header that is taken for data matches no id, so there is no need to ask about it.
-    options = Options(known=(ids,), like=Reading(header=False), columns=(1, 2))
-    table = open_table(source, options)
+    table = open_table(source, Options(known=known, like=Reading(header=False), columns=(1, 2)))
     if table.width < 2:
         raise InputError(f"{table.reading.source} needs a column of ids and one of names.")
-    id_at = find_named(table.names, "id") or 0
+    if (id_at := find_named(table.names, "id")) is None:
+        id_at = next((at for at, name in enumerate(table.names[:2]) if "id" in words_of(name)), 0)
     others = ["" if at == id_at else name for at, name in enumerate(table.names)]
     name_at = find_named(others, "name title label")
     name_at = int(not id_at) if name_at is None else name_at
     frame = pl.concat(Rows(table, [id_at], [name_at]), how="vertical_relaxed")
     listed = as_text(frame[str(id_at)])
-    if not ((codes := ids.find(listed)) >= 0).any():
+    if not any((ids.find(listed) >= 0).any() for ids in known):
         raise InputError(
             f"None of the named ids, such as {listed[0]!r}, is in the fit, whose ids include "
-            f"{str(ids[0])!r}. Give ids in the first column and names in the second."
+            f"{str(known[-1][0])!r}. Give ids in the first column and names in the second."
         )
-    return codes, tidy(as_text(frame[str(name_at)])).fill_null("").to_list()
+    names = tidy(as_text(frame[str(name_at)]), guarded=table.reading.separator is not None)
+    return NameTable(listed, names.fill_null(""), lean(table.label(id_at)))
+
+
+def read_names(source: Any, ids: Ids) -> tuple[Vector, list[str]]:
+    """Return the code among ``ids`` of each row of a table (-1 if it is unknown), and its name."""
+    table = read_name_table(source, ids)
+    return ids.find(table.ids), table.names.to_list()

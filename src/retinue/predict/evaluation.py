@@ -131,6 +131,17 @@ def evaluate(
     }
 
 
+def evaluate_rivals(
+    recommender: Recommender, test: Graph, n: int, exclude_self: bool | None
+) -> dict[str, dict[str, float]]:
+    """Return the scores of each simple rule. Only popularity gives probabilities."""
+    held_out = HeldOut.of(recommender.graph, test, exclude_self)
+    scores = rival_scores(recommender, held_out, held_out.rankers, n, exclude_self)
+    followers = recommender.posterior.axes.frequencies
+    scores["popularity"]["perplexity"] = perplexity(followers[held_out.writer] / followers.sum())
+    return scores
+
+
 def rival_scores(
     recommender: Recommender,
     held_out: HeldOut,
