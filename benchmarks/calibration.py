@@ -7,15 +7,12 @@ number of topics and every other setting left at its default. So alpha and beta 
 """
 
 import argparse
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 import retinue
 from retinue.diagnostics.simulation import template
-from retinue.models.polya import Polya
-from retinue.posterior.run import Problem
 
 # Readers, writers, edges and topics. The intervals were designed on the first two sizes.
 SIZES = [
@@ -24,6 +21,7 @@ SIZES = [
     (150, 100, 3000, 3),
     (200, 1500, 18_000, 8),
     (600, 300, 48_000, 15),
+    (1000, 4000, 20_000, 10),
 ]
 TABLES = ("theta", "phi")
 PRIORS = {"lda": {"alpha": 0.1, "beta": 0.05}, "polya-w": {"alpha": 0.1}}
@@ -42,16 +40,6 @@ def with_truth(fit, truth, side):
     return table.assign(truth=values[ids.find(table["id"]), partner[table["topic"]]])
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class KnownPopularity(Polya):
-    """`polya-w` with the prior that the graph was drawn from, in place of its own degrees'."""
-
-    popularity: np.ndarray
-
-    def prior(self, data):
-        return super().prior(data).updated({"popularity": self.popularity})
-
-
 def coverage(truth, model):
     fit = retinue.fit(truth.graph, model, num_topics=len(truth.phi), progress=False)
     tables = (with_truth(fit, truth, side) for side in ("readers", "writers"))
@@ -59,26 +47,25 @@ def coverage(truth, model):
 
 
 def coverages(size, seed):
-    """Return the coverage of theta and of phi, for each of the three kinds of fit."""
+    """Return the coverage of theta and of phi, under each model."""
     like, figures = template(*size[:3]), []
     for model, priors in PRIORS.items():
         truth = retinue.simulate(model, like=like, num_topics=size[3], seed=seed, **priors)
         figures += coverage(truth, model)
-    popularity = Problem(like, Polya(), size[3]).prior.popularity
-    known = KnownPopularity(popularity=popularity[like.writers.find(truth.graph.writers)])
-    return figures + coverage(truth, known)
+    return figures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=3)
     seeds = range(parser.parse_args().seeds)
-    kinds = ["`lda`", "`polya-w`", "Known popularity"]
+    kinds = ["`lda`", "`polya-w`"]
     header = ["Readers", "Writers", "Edges", "K", *(f"{k}: {t}" for k in kinds for t in TABLES)]
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
     for size in SIZES:
-        mean = np.mean([coverages(size, seed) for seed in seeds], axis=0)
-        cells = [*(f"{n:,}" for n in size), *(f"{x:.1%}" for x in mean)]
+        columns = 100 * np.transpose([coverages(size, seed) for seed in seeds])
+        spans = (f"{x.mean():.1f} ({x.min():.1f} to {x.max():.1f})" for x in columns)
+        cells = [*(f"{n:,}" for n in size), *spans]
         print("|", " | ".join(cells), "|", flush=True)
 
 

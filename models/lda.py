@@ -24,8 +24,8 @@ import numpy as np
 from retinue.errors import InputError, require_choice, require_number
 from retinue.models.core.conditional import Conditional, Factors, Prior
 from retinue.models.core.counts import CountTables, Data
-from retinue.models.core.dirichlet import learn_prior
-from retinue.models.core.lazy import dist, jnp, numpyro
+from retinue.models.core.dirichlet import draws_from_prior, learn_prior
+from retinue.models.core.lazy import dist, jnp, numpyro, special
 from retinue.models.model import Clock, Model, Update
 
 CUSTOMARY = {"alpha": 0.1, "beta": 0.01}  # the paper does not report its priors
@@ -167,9 +167,25 @@ class LDA(Model):
             )
         return Update(values, from_alpha + from_beta)
 
+    # What follows from one draw of the labels
+
     def log_joint(self, tables: CountTables, prior: Prior) -> float:
         hyperprior = -sum(np.sum(getattr(prior, name)) for name in self.learned)  # Gamma(1, 1)
         return super().log_joint(tables, prior) + float(hyperprior)
+
+    def interval_prior(self, tables: CountTables, prior: Prior) -> Prior:
+        """Share a learned prior out over all writers, those whom nobody follows included.
+
+        Such writers are not in the graph, so beta is learned as if they did not exist, and comes
+        out too high. The number of a writer's edges that were drawn from the prior is nearly
+        Poisson. Its mean among the writers who have any tells what share of all writers they are.
+        """
+        if "beta" not in self.learned or self.smoothing().writer is not LDA.writer_part:
+            return prior
+        drawn = draws_from_prior(tables.writers, np.full(tables.data.num_writers, prior.beta))
+        mean = max(drawn.sum() / max(np.count_nonzero(drawn), 1), 1.05)  # 1 has no solution
+        rate = mean + special.lambertw(-mean * np.exp(-mean)).real  # rate / (1 - e^-rate) = mean
+        return prior.updated({"beta": prior.beta * rate / mean})
 
     # Settings
 

@@ -143,6 +143,13 @@ class Model(Configurable, ABC):
         factors = self.smoothing()
         return Predictive(theta_from(factors, tables, prior), phi_from(factors, tables, prior))
 
+    def interval_prior(self, tables: CountTables, prior: Prior) -> Prior:
+        """Return the prior that intervals are worked out under, given one draw's counts.
+
+        That is the model's own, unless part of it was estimated from the graph and is uncertain.
+        """
+        return prior
+
     def probability(self, counts: Counts, prior: Prior) -> Vector:
         """Return sum_k theta_rk phi_kw for a few pairs. A chain traces it at every sweep."""
         factors = self.smoothing()

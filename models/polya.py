@@ -25,7 +25,8 @@ import numpy as np
 from retinue.arrays import Vector, count
 from retinue.errors import InputError, require_choice, require_number
 from retinue.models.core.conditional import Factors, Prior
-from retinue.models.core.counts import Data
+from retinue.models.core.counts import CountTables, Data
+from retinue.models.core.dirichlet import draws_from_prior
 from retinue.models.core.lazy import dist, jnp, numpyro
 from retinue.models.lda import CUSTOMARY, LDA
 
@@ -125,6 +126,25 @@ class Polya(LDA):
     @property
     def learned(self) -> tuple[str, ...]:
         return tuple(n for n in super().learned if not (n == "beta" and self._exact_writer_side))
+
+    # What follows from one draw of the labels
+
+    def interval_prior(self, tables: CountTables, prior: Prior) -> Prior:
+        """Replace pi by its posterior mean under a flat Dirichlet prior.
+
+        The model takes pi from the degrees, as if they were known beforehand. But a writer's
+        followers in one topic attract one another, so the degrees scatter far more widely than pi
+        does, and intervals that trust them are too narrow for the less followed writers. What
+        speaks of pi_w is m_w, the number of its edges that were drawn from the prior and not
+        copied from within a topic. Then pi ~ Dirichlet(1 + m) (Teh et al. 2006).
+        """
+        if not self._exact_writer_side:
+            return super().interval_prior(tables, prior)
+        popularity = prior.popularity
+        for _ in range(3):  # m and pi depend on each other, but only a little
+            m = draws_from_prior(tables.writers, popularity)
+            popularity = prior.strength * (1 + m) / (1 + m).sum()
+        return prior.updated({"popularity": popularity})
 
     # Settings
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector, starts
+from retinue.arrays import Vector, count, starts
 from retinue.models.core.lazy import special
 
 _BLOCK = 2**18  # terms summed at a time, to keep the temporaries small
@@ -37,6 +37,17 @@ def log_rising(prior: Any, counts: Any) -> float:
         one, more = n == 1, (n != 1) & (n != 0)
         total += np.log(a[one]).sum() + (log_gamma(a[more] + n[more]) - log_gamma(a[more])).sum()
     return float(total)
+
+
+def draws_from_prior(table: sparse.csr_array, prior: Vector) -> Vector:
+    """Return how many of each column's counts the prior is expected to have supplied.
+
+    In Polya's urn, a draw either copies an earlier draw or comes from the prior. Of n draws of an
+    outcome with the prior count c, the number from the prior is CRT(n, c), as in `CountHistogram`.
+    """
+    own = prior[table.indices]
+    expected = own * (special.digamma(own + table.data) - special.digamma(own))
+    return count(table.indices, table.shape[1], expected)
 
 
 def cells_of(table: sparse.csr_array) -> Iterator[tuple[Vector, Vector, Vector]]:

@@ -39,7 +39,9 @@ def test_intervals_hold_their_mass_of_the_draws_of_all_chains(fit, side, mass):
     held = []
     for index, chain in enumerate(fit.chains):
         for draw in chain.draws:
-            counts = fit.posterior.aligned(index, draw)[side == "writers"].counts
+            counts = fit.posterior.aligned(index, draw, for_intervals=True)[
+                side == "writers"
+            ].counts
             a = counts.entries(*where)
             law = stats.beta(a, counts.row_sums()[where[0]] - a)
             held.append(law.cdf(table["high"]) - law.cdf(table["low"]))

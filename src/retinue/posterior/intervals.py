@@ -78,14 +78,13 @@ class TwoBetas(NamedTuple):
     def interval(self, share: Vector, mass: float, from_zero: bool) -> tuple[Vector, Vector]:
         """Return central intervals that hold ``mass``, each slid if need be to reach its ``share``.
 
-        With ``from_zero``, the interval of a spike starts at zero, where its density is highest,
-        and that of a mixture lies in between.
+        With ``from_zero``, an interval starts at zero if its lower tail belongs to a spike.
         """
         from scipy.special import expit
 
-        humps = np.sum(self.weight * (self.a >= 1), axis=0) if from_zero else 1
+        spiked = from_zero & (np.sum(self.weight * (self.a < 1), axis=0) >= 1 - mass)
         at_share = self.cdf(share)
-        below = np.clip((1 - mass) / 2 * humps**2, at_share - mass, at_share)
+        below = np.clip(np.where(spiked, 0, (1 - mass) / 2), at_share - mass, at_share)
         low, free = np.zeros(len(share)), np.flatnonzero(below > _TINY)
         low[free] = expit(self.take(free).logit_quantile(below[free]))
         high, free = share.copy(), np.flatnonzero(below > at_share - mass)

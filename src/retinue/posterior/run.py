@@ -53,9 +53,12 @@ class Problem:
         """Return the prior with a draw's learned values."""
         return self.model.settle(self.data, self.prior, draw.learned)
 
-    def predictive(self, draw: Draw) -> Predictive:
-        """Return what a draw predicts."""
-        return self.model.predictive(CountTables(self.data, draw.labels), self.prior_of(draw))
+    def predictive(self, draw: Draw, for_intervals: bool = False) -> Predictive:
+        """Return what a draw predicts, if asked under `Model.interval_prior`."""
+        tables, prior = CountTables(self.data, draw.labels), self.prior_of(draw)
+        if for_intervals:
+            prior = self.model.interval_prior(tables, prior)
+        return self.model.predictive(tables, prior)
 
 
 @dataclass(frozen=True, eq=False)

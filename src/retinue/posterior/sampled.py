@@ -113,16 +113,20 @@ class Sampled(Posterior):
         latest_first = sorted(self.draws, key=lambda draw: -draw.sweep)
         return (self.problem.predictive(draw).mixture() for draw in latest_first)
 
-    def aligned(self, chain: int, draw: Draw) -> tuple[Dirichlets, Dirichlets]:
+    def aligned(
+        self, chain: int, draw: Draw, for_intervals: bool = False
+    ) -> tuple[Dirichlets, Dirichlets]:
         """Return theta and phi given a draw of some chain, in the reported topics."""
-        return dirichlets(self.problem.predictive(draw), self.alignment.labels[chain])
+        return dirichlets(
+            self.problem.predictive(draw, for_intervals), self.alignment.labels[chain]
+        )
 
     @cached_property
     def spreads(self) -> tuple[Spread, Spread]:
         wanted = max(_FEWEST_DRAWS, _MOST_LABELS // self.problem.graph.num_edges)
         each = -(-wanted // len(self.chains))
         return spreads(
-            self.aligned(index, draw)
+            self.aligned(index, draw, for_intervals=True)
             for index, chain in enumerate(self.chains)
             for draw in chain.draws[-each:]
         )
@@ -161,8 +165,10 @@ class SampledCorpus(Sampled):
         draws = super().theta.draws
         return Estimate([self._with_empty_documents(draw).normalised() for draw in draws])
 
-    def aligned(self, chain: int, draw: Draw) -> tuple[Dirichlets, Dirichlets]:
-        theta, phi = super().aligned(chain, draw)
+    def aligned(
+        self, chain: int, draw: Draw, for_intervals: bool = False
+    ) -> tuple[Dirichlets, Dirichlets]:
+        theta, phi = super().aligned(chain, draw, for_intervals)
         counts = self._with_empty_documents(theta.counts)
         return Dirichlets(counts.normalised(), counts), phi
 

@@ -39,7 +39,7 @@ def memberships(
         table = _frame(ids[row], column, share)
     if interval is not None and (spreads := posterior.spreads):
         # The lower end of a spike's central interval, such as 1e-26, rests wholly on the prior.
-        # Phi's prior is too uncertain for that, since writers whom nobody follows are never seen.
+        # Phi's prior is only an estimate, and far too uncertain for that.
         ends = spreads[of_columns].interval(row, column, share, interval, from_zero=of_columns)
         table["low"], table["high"] = ends
     return with_topic_names(table, posterior)
