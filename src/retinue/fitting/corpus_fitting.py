@@ -93,7 +93,7 @@ def _fit_link_prior(
 
     kappa = corpus.num_tokens * best.parameters.pi * limtm.xi / (1 - limtm.xi)
     pull = np.zeros_like(best.theta) if best.gamma is None else best.gamma * kappa
-    model = part(LinkPrior, settings | {"pull": pull[corpus.lengths > 0][:, order]})
+    model = part(LinkPrior, settings | {"pull": pull[corpus.graph_rows][:, order]})
     sampling |= {name: settings[name] for name in ("num_topics", "seed")}
     run = _sample(corpus, model, sampling, job, {"settings": settings})
     neighbours = part(Surfer, settings).followed(corpus.links) if limtm.xi else None
