@@ -35,6 +35,8 @@ class Data:
     seeds
         s_kw, sparse, of shape (topics, writers): counts that the user adds to the prior of phi.
         The topics that have any come first. Wherever a model sees n_kw and n_k, they include these.
+    value
+        Each edge's value in the source, such as a count of plays, from which a weight may be made.
     """
 
     reader: Vector
@@ -46,6 +48,7 @@ class Data:
     weight: Vector | None = None
     unit: float = 1.0
     seeds: sparse.csr_array | None = None
+    value: Vector | None = None
 
     def weighted(self, weight: Vector) -> Data:
         """Return these edges with weights, `rounded`."""

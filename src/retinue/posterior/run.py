@@ -15,6 +15,7 @@ from retinue.data.seeds import NO_SEEDS, Seeds
 from retinue.inference.draws import Chain, Draw, Schedule
 from retinue.io.archive import Arrays, inside, under
 from retinue.limits import MAX_TOPICS
+from retinue.messages import counted
 from retinue.models.core.conditional import Prior
 from retinue.models.core.counts import CountTables, Data
 from retinue.models.core.predictive import Predictive
@@ -22,7 +23,7 @@ from retinue.models.model import Model
 from retinue.models.restoring import model_from_saved, saved_name
 
 # The fields of a run that a fit file leaves out when they have their default.
-_OPTIONAL = ("shards", "device", "search", "until_settled", "plain")
+_OPTIONAL = ("shards", "device", "search", "until_settled", "plain", "numbering", "unswept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Problem:
         sizes = graph.num_readers, graph.num_writers, self.num_topics
         as_writers = partial(graph.writers.find, graph.readers)
         seeds = self.seeds.table(graph.writers, self.num_topics) if self.seeds else None
-        data = Data(graph.reader, graph.writer, *sizes, as_writers, seeds=seeds)
+        data = Data(graph.reader, graph.writer, *sizes, as_writers, seeds=seeds, value=graph.value)
         return self.model.weigh(data.rounded())
 
     @cached_property
@@ -70,6 +71,9 @@ class Run:
     settings were chosen automatically. With ``until_settled``, the schedule is lengthened if the
     chains have not settled by its end. ``plain`` says that the chains only sweep, one label at a
     time, whether that was asked for or is all that the model and the sampler allow.
+
+    A run that was updated has a ``numbering``: the reported ``chain`` and its ``labels``, as they
+    were before. ``unswept`` counts the edges that came after the chains' last sweep.
     """
 
     problem: Problem
@@ -82,6 +86,8 @@ class Run:
     search: Mapping[str, Any] | None = None
     until_settled: bool = False
     plain: bool = True
+    numbering: Mapping[str, Any] | None = None
+    unswept: int = 0
 
     @property
     def sweeps_done(self) -> int:
@@ -116,6 +122,13 @@ class Run:
     @property
     def note(self) -> str:
         """How the sampler that ran relates to the declared model."""
+        later = (
+            f" Updates have since added {counted(self.unswept, 'edge')}, labelled approximately."
+        )
+        return self._on_sampler + (later if self.unswept else "")
+
+    @property
+    def _on_sampler(self) -> str:
         model = self.problem.model
         if self.device == "gpu":
             return "The sampler is exact and uncollapsed: it draws theta and phi, then all labels."
@@ -171,6 +184,10 @@ class Run:
         schedule = Schedule(**header["schedule"])
         if not 0 <= schedule.num_warmup < schedule.num_sweeps:
             raise ValueError("its warm-up does not fit its sweeps")
+        if (kept := chosen.get("numbering")) is not None:
+            whole = sorted(kept["labels"]) == list(range(problem.num_topics))
+            if not whole or kept["chain"] not in range(len(chains)):
+                raise ValueError("its numbering does not fit its topics")
         return cls(problem, header["seed"], schedule, arrays["watched"], chains, **chosen)
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Matrix, Vector, frozen, marks
+from retinue.arrays import Matrix, Vector, count, frozen, marks
 from retinue.data.corpus import Corpus
 from retinue.data.graph import Graph
 from retinue.data.seeds import Seeds
@@ -44,6 +44,10 @@ class Sampled(Posterior):
         return self.run.problem
 
     @property
+    def num_topics(self) -> int:
+        return self.problem.num_topics
+
+    @property
     def seeds(self) -> Seeds:
         return self.problem.seeds
 
@@ -60,6 +64,8 @@ class Sampled(Posterior):
     @cached_property
     def reference(self) -> Reference:
         """The chain whose topics are reported, and its label for each of them."""
+        if (kept := self.run.numbering) is not None:
+            return Reference(kept["chain"], np.array(kept["labels"]), len(self.seeds.names))
         return choose_reference(self.chains, len(self.seeds.names))
 
     @cached_property
@@ -98,7 +104,8 @@ class Sampled(Posterior):
 
     @cached_property
     def sizes(self) -> Vector:
-        sizes = self.chains[self.reference.chain].trace["sizes"][-1].astype(float)
+        labels = self.chains[self.reference.chain].latest.labels
+        sizes = count(labels, self.num_topics + 1, self.problem.data.weight)
         return frozen(sizes[self.reference.labels] / sizes.sum())
 
     @property
