@@ -15,6 +15,7 @@ from retinue.posterior.estimates import Estimate
 from retinue.posterior.interface import Posterior
 from retinue.posterior.sampled import Sampled
 from retinue.predict.memberships import clusters, memberships
+from retinue.predict.naming import all_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,12 @@ class Result(ABC):
         """List each topic's ``n`` leading writers or words."""
 
     def memberships(
-        self, side: str | None = None, ids: Any = None, *, interval: float | None = 0.9
+        self,
+        side: str | None = None,
+        ids: Any = None,
+        *,
+        interval: float | None = 0.9,
+        names: Any = None,
     ) -> pd.DataFrame:
         """Return theta or phi as a long table.
 
@@ -64,9 +70,9 @@ class Result(ABC):
         >>> len(table), round(float(table["share"].sum()), 6)
         (5, 1.0)
         """
-        return memberships(self.posterior, side, ids, interval)
+        return self.named(memberships(self.posterior, side, ids, interval), names, side)
 
-    def clusters(self) -> pd.DataFrame:
+    def clusters(self, *, names: Any = None) -> pd.DataFrame:
         """Put each reader or document in one group: its leading topic.
 
         In an undirected graph whose ties run within groups, an account takes the commonest leading
@@ -84,7 +90,26 @@ class Result(ABC):
         >>> fit.clusters().shape
         (400, 3)
         """
-        return clusters(self.posterior)
+        return self.named(clusters(self.posterior), names)
+
+    def named(self, table: pd.DataFrame, names: Any, side: str | None = None) -> pd.DataFrame:
+        """Put display names beside the ids in one of the fit's tables. Every ``names=`` does this.
+
+        Parameters
+        ----------
+        names
+            A mapping or a Series from ids to names, or a table or a file of both. An id with no
+            name stands for itself.
+        side
+            Whose ids are in the columns ``id`` and ``similar``. By default, readers' or documents'.
+
+        Examples
+        --------
+        >>> fit = retinue.fit([("ann", "w1"), ("bob", "w1")], num_topics=1)
+        >>> fit.named(fit.topics(), {"w1": "NASA"})["writer_name"].tolist()
+        ['NASA']
+        """
+        return all_named(self.posterior, {"": table}, names, side)[""]
 
     def diagnose(self, test: Any = None) -> Verdict:
         """Say in plain words whether to trust this fit.
@@ -177,12 +202,13 @@ class Result(ABC):
             return to_arviz(self.posterior)
         return inference_data(self.posterior, theta, phi, groups, num_draws, seed, quiet)
 
-    def to_networkx(self) -> Any:
+    def to_networkx(self, *, names: Any = None) -> Any:
         """Return the edges, or the links of documents, as a `networkx.DiGraph` with topics on it.
 
         Each node has a ``kind``, and the ``topic`` and ``share`` of `clusters`. A writer who is not
         also a reader has the commonest topic of its edges. Each edge of a graph has its ``topic``
-        from `Fit.labels`, and its number of copies as ``weight``.
+        from `Fit.labels`, and its number of copies as ``weight``. With ``names``, nodes have a
+        ``name``.
 
         Nodes are the ids of the data. But if readers and writers are different things that share
         some ids, as user 7 and artist 7 do, the nodes are ``("reader", id)`` and
@@ -196,24 +222,31 @@ class Result(ABC):
         """
         from retinue.predict.labelled_graph import labelled_graph
 
-        return labelled_graph(self.posterior)
+        return labelled_graph(self.posterior, names)
 
-    def to_gephi(self, path: FilePath) -> None:
+    def to_gephi(self, path: FilePath, *, names: Any = None) -> None:
         """Write the graph of `to_networkx` to a file whose name ends in .gexf or .graphml."""
         require_graph_file(path)
-        write_graph(self.to_networkx(), path)
+        write_graph(self.to_networkx(names=names), path)
 
     def export(
-        self, folder: FilePath, n: int = 100, *, interval: float | None = None
+        self,
+        folder: FilePath,
+        n: int = 100,
+        *,
+        interval: float | None = None,
+        format: str = "csv",
+        names: Any = None,
     ) -> list[Path]:
-        """Write the fit's tables to a folder as CSV files, and return their paths.
+        """Write the fit's tables to a folder, and return their paths.
 
         There are ``memberships.csv`` (theta) and ``topics.csv``, with ``n`` rows for each topic.
         A fit of documents adds ``clusters.csv``, and with links ``important.csv`` and
-        ``link_flow.csv``.
+        ``link_flow.csv``. The ``format`` may also be ``"json"`` or ``"parquet"``.
         """
         tables = {"memberships": self.memberships(interval=interval), "topics": self.topics(n)}
-        return write_tables(folder, tables | self._more_tables(n))
+        tables = all_named(self.posterior, tables | self._more_tables(n), names)
+        return write_tables(folder, tables, format)
 
     @abstractmethod
     def save(self, path: FilePath) -> None:
