@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from retinue.data.spelling import id_text
-from retinue.posterior.interface import GRAPH, Posterior
+from retinue.posterior.interface import GRAPH, Axes, Posterior
 from retinue.posterior.sampled import Sampled
 from retinue.predict.recommending import Exclusions
 
@@ -45,9 +45,30 @@ def all_named(
     if not sides & shown:
         whose = " and ".join(sorted(sides))
         warnings.warn(f"The `names` are those of {whose}, and this table has none.", stacklevel=4)
+    _warn_if_of_other_data(source, axes, sides)
     name_of = dict(zip(source.ids, source.names, strict=True))
     wanted = [column for column, held in holds.items() if held in sides]
     return {title: _with_names(table, wanted, name_of) for title, table in tables.items()}
+
+
+def _warn_if_of_other_data(source: NameTable, axes: Axes, sides: set[str]) -> None:
+    """Warn of names whose ids match only by chance, as the numbers of two data sets do.
+
+    A catalogue names nearly all of the fit's ids, and a list made for the fit has no others.
+    """
+    described = [axes.columns if side == "writers" else axes.rows for side in sorted(sides)]
+    codes = [ids.find(source.ids) for ids in described]
+    unknown = int((np.max(codes, axis=0) < 0).sum())
+    unnamed = min(
+        1 - len(np.unique(found[found >= 0])) / len(ids)
+        for ids, found in zip(described, codes, strict=True)
+    )
+    if unknown > max(1, 0.01 * len(source.ids)) and unnamed > 0.01:  # one may be a header
+        warnings.warn(
+            f"The `names` may be of other data: {unknown:,} of their {len(source.ids):,} ids are "
+            f"not in the fit, and {unnamed:.0%} of the fit's ids have no name.",
+            stacklevel=5,
+        )
 
 
 def _described(posterior: Posterior, source: NameTable, likelier: str) -> set[str]:
