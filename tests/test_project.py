@@ -51,4 +51,5 @@ def test_every_package_is_shipped():
         name if path.stem == "__init__" else name.rpartition(".")[0]
         for name, path in MODULES.items()
     }
-    assert set(PROJECT["tool"]["setuptools"]["packages"]) == folders
+    settings = PROJECT["tool"]["setuptools"]
+    assert set(settings["packages"]) == folders | set(settings["package-data"])
