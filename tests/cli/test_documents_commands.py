@@ -57,7 +57,9 @@ def test_the_commands_give_what_python_gives(files, command):
     assert table("network a.fit")["id"].tolist() == fit.important()["id"].tolist()
     np.testing.assert_allclose(table("infer a.fit d.csv")["share"], fit.infer("d.csv")["share"])
     assert command("export", "a.fit", "out")[0] == 0
-    assert Path("out/memberships.csv").read_text().startswith("id,topic,share\n'=empty,")
+    written = Path("out/memberships.csv").read_text()
+    assert written.startswith("id,topic,share\nd0,")
+    assert "\n'=empty," in written
     assert pd.read_csv("out/clusters.csv")["topic"].tolist() == fit.shares.argmax(axis=1).tolist()
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import retinue
 from retinue.cli.printing import tell
+from retinue.cli.user_code import function_named
 from retinue.io.options import FORMATS, Options
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from retinue.results.document_fit import DocumentFit
 
 _WITHOUT_FLAGS = ("known", "prefer", "low_memory", "like")
-_SPLITTING = ("stop_words", "token_pattern", "min_documents")
+_SPLITTING = ("stop_words", "token_pattern", "stem", "phrases", "phrase_threshold", "min_documents")
 
 
 def add_reading_options(parser: ArgumentParser, prefix: str = "") -> None:
@@ -108,25 +109,66 @@ def add_link_options(parser: ArgumentParser) -> Any:
         "--no-links-header and so on",
     )
     group.add_argument("--labels", metavar="COLUMN", help="classes to score by (default: label)")
+    group.add_argument(
+        "--references",
+        metavar="COLUMN",
+        help="the column that lists each document's links (default: references, or the like)",
+    )
+    group.add_argument(
+        "--no-references",
+        dest="references",
+        action="store_const",
+        const=False,
+        help="take no links from the table",
+    )
+    add_tokenizer(group)
     add_reading_options(parser, "links-")
     return group
+
+
+def add_tokenizer(parser: Any) -> None:
+    """Add the option for a tokenizer of one's own, which a fit file cannot hold."""
+    parser.add_argument(
+        "--tokenizer",
+        metavar="FUNCTION",
+        help="a function from a text to its tokens, as in jieba.lcut or mine.py:split",
+    )
 
 
 def add_document_options(parser: ArgumentParser) -> None:
     """Add all the options of `read_documents`."""
     add = add_link_options(parser).add_argument
-    add("--stop-words", metavar="FILE", help="english (the default), none, or a file of words")
+    add(
+        "--stop-words",
+        metavar="LANGUAGE|FILE",
+        help="the words to drop, or none (default: those of --stem's language, or of English)",
+    )
+    add("--stem", metavar="LANGUAGE", help="count the forms of a word as one")
+    add(
+        "--phrases",
+        metavar="auto|FILE",
+        help="count each phrase as one word; a file has one a line",
+    )
+    add(
+        "--phrase-threshold",
+        type=float,
+        metavar="X",
+        help="from 0 to 1: the higher, the fewer phrases are found (default: 0.5)",
+    )
     add("--token-pattern", metavar="REGEX", help="a word (default: two characters or more)")
     add("--min-documents", type=int, metavar="N", help="drop rarer words (default: up to 5)")
 
 
 def new_document_options(options: Namespace) -> dict[str, Any]:
-    """Return the keywords of `read_documents` that do not say how text becomes words."""
+    """Return the keywords of `read_documents` that are not recorded in a fit."""
     given = reading_options(options)
     if given.get("format") in ("table", "documents"):
         del given["format"]
-    link_options = reading_options(options, "links-")
-    return given | {"links": options.links, "labels": options.labels, "link_options": link_options}
+    given |= {name: getattr(options, name) for name in ("links", "labels", "references")}
+    return given | {
+        "link_options": reading_options(options, "links-"),
+        "tokenizer": options.tokenizer,
+    }
 
 
 def read_input(options: Namespace, documents: bool = False, **edge_options: Any) -> Graph | Corpus:
@@ -136,7 +178,8 @@ def read_input(options: Namespace, documents: bool = False, **edge_options: Any)
 
     given = {name: value for name in _SPLITTING if (value := getattr(options, name)) is not None}
     source = options.file
-    if not (documents or given or options.links or options.labels):
+    named = options.links or options.labels or options.references or options.tokenizer
+    if not (documents or given or named):
         # A file can be read again, which spares holding it while it is coded. A pipe cannot.
         source = (
             source
@@ -151,10 +194,32 @@ def read_input(options: Namespace, documents: bool = False, **edge_options: Any)
 
     if options.stop_words == "none":
         given["stop_words"] = None
-    elif options.stop_words not in (None, "english"):
-        words = File(options.stop_words, None).parts.values()
-        given["stop_words"] = b" ".join(words).decode(errors="replace").split()
-    return read_documents(source, **given, **new_document_options(options))
+    elif options.stop_words and not _names_languages(options.stop_words):
+        given["stop_words"] = " ".join(_lines(options.stop_words)).split()
+    if options.phrases not in (None, "auto"):
+        given["phrases"] = _lines(options.phrases)
+    return read_documents(source, **given, **_with_function(new_document_options(options)))
+
+
+def _names_languages(value: str) -> bool:
+    """Return whether a value is meant as one or more languages, and not as a file."""
+    is_file = os.path.exists(value) and not os.path.isdir(value)
+    return value == "english" or (value.replace(",", "").isalpha() and not is_file)
+
+
+def _lines(path: str) -> list[str]:
+    """Return the entries of a list that has one a line, or commas or the like between them."""
+    from retinue.io.files import File
+
+    text = b"".join(File(path, None).parts.values()).decode(errors="replace")
+    entries = re.split(r"[\n\t,;]", re.sub(r"(?m)^#\s.*", "", text))
+    return list(filter(None, (entry.strip('" ') for entry in entries)))
+
+
+def _with_function(given: dict[str, Any]) -> dict[str, Any]:
+    """Return keywords with the tokenizer itself in the place of its name."""
+    name = given.get("tokenizer")
+    return given | {"tokenizer": name and function_named(name)}
 
 
 def read_test_edges(graph: Graph, options: Namespace) -> Graph:
@@ -170,6 +235,6 @@ def read_new_documents(
     fit: DocumentFit, path: str, links: Any = None, **given: Any
 ) -> NewDocuments:
     """Read documents as a fit's were read, and say how."""
-    new = fit.placer.read(path, links, **given)
+    new = fit.placer.read(path, links, **_with_function(given))
     tell(new.describe())
     return new

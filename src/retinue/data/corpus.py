@@ -15,70 +15,18 @@ from scipy import sparse
 from retinue.arrays import Vector, frozen
 from retinue.data.graph import Graph, require_expandable, unpack_ids
 from retinue.data.ids import Ids
+from retinue.data.intake import Intake
+from retinue.data.listed_ids import ListedIds, in_order
 from retinue.data.reading import Reading
+from retinue.data.spelling import id_text
+from retinue.data.word_counts import count_words, merge_forms
 from retinue.errors import InputError, require_count, require_number
 from retinue.messages import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-WORD = r"\b[^\W\d_]\w+"  # two characters or more, starting with a letter
-_LAYOUTS = ("table", "links")
 _PARTS = ("data", "indices", "indptr")
-
-
-@dataclass(frozen=True)
-class Intake:
-    """How documents and links were read, and what was set aside.
-
-    Attributes
-    ----------
-    sources
-        A sentence on how each source was read.
-    columns, width
-        The columns of a table that held the ids, if any, and the text, and how many it had.
-        A matrix has only a width.
-    stop_words, token_pattern, min_documents
-        How text became words. New documents are split the same way.
-    rare_words
-        Words dropped for being in too few documents.
-    repeated_documents, other_files
-        Rows that repeat an earlier one, and a folder's files that are not text.
-    self_links, unknown_links, unknown_example
-        Links set aside: from a document to itself, and with an end that is no document.
-    table, links
-        How the table and the links were laid out, so that new ones are read in the same way.
-    """
-
-    sources: Sequence[str] = ()
-    columns: Sequence[str] = ()
-    width: int | None = None
-    stop_words: str | Sequence[str] | None = "english"
-    token_pattern: str = WORD
-    min_documents: int = 1
-    rare_words: int = 0
-    repeated_documents: int = 0
-    other_files: int = 0
-    self_links: int = 0
-    unknown_links: int = 0
-    unknown_example: str | None = None
-    table: Reading | None = None
-    links: Reading | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return everything but the two layouts, ready for JSON."""
-        return {name: value for name, value in vars(self).items() if name not in _LAYOUTS}
-
-    def __str__(self) -> str:
-        aside = [
-            (self.repeated_documents, "repeated row", ""),
-            (self.other_files, "file", " not named as text"),
-            (self.rare_words, "word", f" in fewer than {counted(self.min_documents, 'document')}"),
-            (self.self_links, "self-link", ""),
-            (self.unknown_links, "link", f" with an unknown id, such as {self.unknown_example!r}"),
-        ]
-        phrases = [counted(number, noun) + rest for number, noun, rest in aside if number]
-        return "\n".join([*self.sources, *[f"Set aside {'; '.join(phrases)}."] * bool(phrases)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +36,8 @@ class Corpus:
     Attributes
     ----------
     ids, vocabulary
-        The ids of the documents, and the words. Each word occurs; a document may be empty.
+        The ids of the documents in the order given, and the words, sorted. Each word occurs; a
+        document may be empty.
     counts
         A sparse matrix of documents by words.
     links
@@ -97,6 +46,9 @@ class Corpus:
         Each document's class, or ``""``. They are used for scoring, and never for fitting.
     intake
         How the sources were read and what was set aside.
+    references
+        For documents read ``like`` earlier ones: the links in their table, as pairs of ids. These
+        may lead to the earlier documents.
     """
 
     ids: Ids
@@ -105,6 +57,7 @@ class Corpus:
     links: sparse.csr_array
     labels: Vector
     intake: Intake = field(default_factory=Intake)
+    references: Any = None
 
     @property
     def num_documents(self) -> int:
@@ -139,7 +92,8 @@ class Corpus:
     @cached_property
     def id_order(self) -> Vector:
         """The rows, sorted by their ids. Fits work in this order, so that no other matters."""
-        return frozen(np.arange(self.num_documents))
+        ids = self.ids
+        return ids.rows if isinstance(ids, ListedIds) else frozen(np.arange(len(ids)))
 
     @cached_property
     def graph_rows(self) -> Vector:
@@ -148,12 +102,47 @@ class Corpus:
 
     def sorted_by_id(self) -> Corpus:
         """Return this corpus with its rows in `id_order`."""
-        return self
+        if not isinstance(self.ids, ListedIds):
+            return self
+        rows = self.id_order
+        counts, links = self.counts[rows], self.links[rows][:, rows].sorted_indices()
+        return replace(
+            self, ids=self.ids.by_id, counts=counts, links=links, labels=self.labels[rows]
+        )
+
+    @property
+    def phrases(self) -> list[str]:
+        """The entries of the vocabulary that have several words, from the commonest."""
+        words = self.vocabulary[np.argsort(-self.frequencies, kind="stable")].tolist()
+        return [word for word in words if " " in str(word)]
 
     def find_words(self, words: Sequence[str]) -> Vector:
-        """Return the column of ``counts`` that each word or phrase is counted in, or else -1."""
-        found = self.vocabulary.find(words)
-        return np.where(found >= 0, found, self.vocabulary.find([str(w).lower() for w in words]))
+        """Return the column of ``counts`` that each word or phrase is counted in, or else -1.
+
+        A word is taken as it would be in a document: in any case and, with ``stem``, in any form.
+
+        Examples
+        --------
+        >>> texts = ["Neural networks learn", "A neural network"]
+        >>> corpus = retinue.read_documents(texts, stem="english", phrases=["neural networks"])
+        >>> list(corpus.vocabulary)
+        ['learn', 'neural network']
+        >>> corpus.find_words(["Learning", "neural-networks", "a"]).tolist()
+        [0, 1, -1]
+        """
+        words = [words] if isinstance(words, str) else list(map(id_text, words))
+        found, rules = self.vocabulary.find(words), self.intake.rules
+        if (missing := np.flatnonzero(found < 0)).size:
+            counts, forms = count_words((rules.split_phrase(words[at]) for at in missing), rules)
+            counts, forms = merge_forms(counts, forms, rules, self.vocabulary)
+            single = counts.sum(axis=1) == 1
+            found[missing[single]] = self.vocabulary.find(forms)[counts[single].indices]
+        if rules.given_as != "texts" and (missing := np.flatnonzero(found < 0)).size:
+            # Such a vocabulary may have capitals. The commonest spelling comes last, and so stays.
+            codes = np.argsort(self.frequencies, kind="stable")
+            folded = dict(zip(map(_folded, self.vocabulary[codes]), codes.tolist(), strict=True))
+            found[missing] = [folded.get(_folded(words[at]), -1) for at in missing]
+        return found
 
     def summary(self) -> dict[str, Any]:
         """Return the sizes, and what was set aside, ready for JSON."""
@@ -168,6 +157,7 @@ class Corpus:
             "labelled_documents": int((self.labels != "").sum()),
             "classes": len(set(self.labels.tolist()) - {""}),
             **self.intake.to_dict(),
+            "phrases": len(self.phrases),
         }
 
     def describe(self) -> str:
@@ -204,7 +194,7 @@ class Corpus:
         if not 0 < size < self.num_documents:
             raise InputError(f"Holding out {share} of {self} leaves one part empty.")
         rng = np.random.default_rng(require_count("seed", seed, 0, 2**63 - 1))
-        held = rng.permutation(self.num_documents) < size
+        held = rng.permutation(self.num_documents)[np.argsort(self.id_order)] < size
         return self._part(~held, "training"), self._part(held, "test")
 
     def link_frame(self) -> pd.DataFrame:
@@ -217,17 +207,25 @@ class Corpus:
     def to_graph(self) -> Graph:
         """Return a graph with an edge from document to word for each token.
 
-        Any model of graphs can be fitted to it. Empty documents are left out.
+        Any model of graphs can be fitted to it. Its readers are the documents `graph_rows`.
         """
         require_expandable(self.num_tokens, self.counts.nnz, "The corpus's tokens")
-        lengths, counts = self.lengths[self.lengths > 0], self.counts
+        corpus = self.sorted_by_id()
+        lengths, counts = corpus.lengths[corpus.lengths > 0], corpus.counts
         return Graph(
             np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
             np.repeat(counts.indices.astype(np.int32), counts.data),
-            self.ids.keep(self.lengths > 0),
+            corpus.ids.keep(corpus.lengths > 0),
             self.vocabulary,
             Reading("a corpus", rows=self.num_tokens, keep_repeats=True),
         )
+
+    def with_words(self, counts: sparse.csr_array, words: Any) -> Corpus:
+        """Return this corpus with other ``counts``, whose columns are the distinct ``words``."""
+        vocabulary, codes = Ids.encode(words)
+        parts = counts.data, codes[counts.indices], counts.indptr
+        counts = sparse.csr_array(parts, counts.shape).sorted_indices()
+        return replace(self, vocabulary=vocabulary, counts=counts)
 
     def without_rare_words(self, min_documents: int) -> Corpus:
         """Return this corpus with only the words that are in ``min_documents`` or more."""
@@ -244,12 +242,13 @@ class Corpus:
             "vocabulary": np.frombuffer(self.vocabulary.packed, np.uint8),
             "integer_ids": np.array([self.ids.integers, self.vocabulary.integers]),
             "labels": np.frombuffer(json.dumps(self.labels.tolist()).encode(), np.uint8),
-            "intake": np.frombuffer(json.dumps(self.intake.to_dict()).encode(), np.uint8),
+            **self.intake.to_arrays(),
         }
-        for name in _LAYOUTS:
-            if layout := getattr(self.intake, name):
-                text = json.dumps(layout.to_dict(), default=float)
-                arrays[f"{name}_layout"] = np.frombuffer(text.encode(), np.uint8)
+        if isinstance(self.ids, ListedIds):
+            arrays |= {
+                "ids": np.frombuffer(self.ids.by_id.packed, np.uint8),
+                "order": self.id_order,
+            }
         for name, matrix in (("counts", self.counts), ("links", self.links)):
             arrays |= {f"{name}_{part}": getattr(matrix, part) for part in _PARTS}
         return arrays
@@ -261,6 +260,10 @@ class Corpus:
             unpack_ids(arrays[name], bool(integers))
             for name, integers in zip(("ids", "vocabulary"), arrays["integer_ids"], strict=True)
         )
+        if "order" in arrays:
+            if not np.array_equal(np.sort(arrays["order"]), np.arange(len(ids))):
+                raise ValueError("its order does not fit its documents")
+            ids = in_order(ids, np.argsort(arrays["order"]))
 
         def matrix(name: str, width: int) -> sparse.csr_array:
             parts = tuple(arrays[f"{name}_{part}"] for part in _PARTS)
@@ -271,23 +274,23 @@ class Corpus:
             return result
 
         labels = np.array(json.loads(arrays["labels"].tobytes()), object).reshape(len(ids))
-        saved = {name: arrays[f"{name}_layout"] for name in _LAYOUTS if f"{name}_layout" in arrays}
-        layouts = {name: Reading.from_dict(json.loads(bytes(text))) for name, text in saved.items()}
-        intake = Intake(**json.loads(arrays["intake"].tobytes()) | layouts)
         counts, links = matrix("counts", len(vocabulary)), matrix("links", len(ids))
-        return cls(ids, vocabulary, counts, links, labels, intake)
+        return cls(ids, vocabulary, counts, links, labels, Intake.from_arrays(arrays))
 
     def __eq__(self, other: object) -> bool:
+        """Return whether two corpora hold the same documents and links, in whatever order."""
+        if not isinstance(other, Corpus):
+            return False
+        ours, theirs = self.sorted_by_id(), other.sorted_by_id()
         return (
-            isinstance(other, Corpus)
-            and (self.ids, self.vocabulary) == (other.ids, other.vocabulary)
-            and not (self.counts != other.counts).nnz
-            and not (self.links != other.links).nnz
-            and np.array_equal(self.labels, other.labels)
+            (ours.ids, ours.vocabulary) == (theirs.ids, theirs.vocabulary)
+            and not (ours.counts != theirs.counts).nnz
+            and not (ours.links != theirs.links).nnz
+            and np.array_equal(ours.labels, theirs.labels)
         )
 
     def __hash__(self) -> int:
-        return hash((self.ids, self.vocabulary))
+        return hash((self.num_documents, self.vocabulary))
 
     def __repr__(self) -> str:
         return (
@@ -297,7 +300,7 @@ class Corpus:
         )
 
     def _part(self, wanted: Vector, name: str) -> Corpus:
-        kept = ("columns", "width", "stop_words", "token_pattern", *_LAYOUTS)
+        kept = ("columns", "width", "rules", "references", "table", "links")
         intake = Intake(
             (f"The {name} part of {self}.",), **{key: getattr(self.intake, key) for key in kept}
         )
@@ -306,6 +309,10 @@ class Corpus:
             self.ids.keep(wanted), self.vocabulary, counts, links, self.labels[wanted], intake
         )
         return part.without_rare_words(1)
+
+
+def _folded(word: object) -> str:
+    return str(word).casefold().replace("_", " ")  # gensim joins a phrase with underscores
 
 
 def link_matrix(source: Vector, target: Vector, size: int) -> sparse.csr_array:

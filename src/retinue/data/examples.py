@@ -63,7 +63,8 @@ def debian_corpus() -> Corpus:
     """
     from scipy import sparse
 
-    from retinue.data.corpus import Corpus, Intake, link_matrix
+    from retinue.data.corpus import Corpus, link_matrix
+    from retinue.data.intake import Intake
 
     package, word, count = _table("words")
     (packages, rows), (words, columns) = Ids.encode(package), Ids.encode(word)

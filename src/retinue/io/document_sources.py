@@ -1,8 +1,8 @@
-"""Documents as users hold them: a table, a folder, a list of texts or a matrix of counts."""
+"""Documents as users hold them: a table, a folder, a list of texts or tokens, or a matrix."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -14,13 +14,14 @@ from scipy import sparse
 from retinue.data.cells import as_column, as_text, tidy
 from retinue.data.reading import Reading
 from retinue.errors import InputError
-from retinue.io.column_names import TEXTS, is_named
-from retinue.io.columns import document_columns
+from retinue.io.column_names import TEXTS, find_named, is_named, role_of
+from retinue.io.columns import document_columns, position
 from retinue.io.delimited import find_separator, first_lines
 from retinue.io.files import File
 from retinue.io.graph_formats import read_matrix
+from retinue.io.openalex import REFERENCED_WORKS, with_abstracts
 from retinue.io.options import Options
-from retinue.io.table import open_source, open_table, syntax_of
+from retinue.io.table import Table, open_source, open_table, syntax_of
 from retinue.io.tidy_rows import Rows, as_lists
 from retinue.messages import counted
 
@@ -29,10 +30,18 @@ _MAX_COUNT = 2**31 - 1
 _MAX_EMPTY = 10_000_000  # rows or columns of a matrix, beyond one for each cell that it stores
 
 
+class Named(NamedTuple):
+    """The columns that the user named, if any, and the one that held an earlier table's links."""
+
+    labels: str | int | None
+    references: str | int | bool | None
+    earlier_references: str | None
+
+
 class Documents(NamedTuple):
     """Documents in the order given, with whatever else their source says of them."""
 
-    content: Any  # their texts, or a matrix of their counts
+    content: Any  # their texts, their lists of tokens, or a matrix of their counts
     said: str  # a sentence on how they were read
     ids: Any = None
     labels: Any = None
@@ -41,36 +50,78 @@ class Documents(NamedTuple):
     record: Reading | None = None  # the layout of a table
     repeated: int = 0  # rows that repeat an earlier one
     other_files: int | None = None  # in a folder, the files that are not text
+    references: str | None = None  # the column that ``links`` came from
+    given_as: str = "texts"  # or tokens, or counts
 
 
-def open_documents(source: Any, label: str | int | None, options: Options) -> Documents:
-    """Read any source of documents. ``label`` names a table's column of classes."""
+def open_documents(source: Any, named: Named, options: Options) -> Documents:
+    """Read any source of documents."""
     source = open_source(source, options)
+    source = with_abstracts(list(source) if isinstance(source, Iterator) else source)
     if isinstance(source, File):
-        return _from_file(source, label, options)
-    if sparse.issparse(source) or (isinstance(source, np.ndarray) and source.dtype.kind in "biuf"):
-        return Documents(_checked_counts(source), "Read a matrix of counts.")
-    ids, texts = None, source
+        rows = _from_file(source, named, options)
+    elif sparse.issparse(source) or (
+        isinstance(source, np.ndarray) and source.dtype.kind in "biuf"
+    ):
+        rows = Documents(_checked_counts(source), "Read a matrix of counts.", given_as="counts")
+    else:
+        rows = _from_list(source, options) or _from_table(source, named, options)
+    if named.references not in (None, False) and rows.references is None:
+        raise InputError("`references` names a column, so it needs a table that has one of ids.")
+    return rows
+
+
+def _from_list(source: Any, options: Options) -> Documents | None:
+    """Read a list, dict or Series of texts or of lists of tokens. Return None for a table."""
+    ids, items = None, source
     if isinstance(source, Mapping) or (hasattr(source, "iloc") and source.ndim == 1):
-        ids, texts = list(source.keys()), [text for _, text in source.items()]
-    if isinstance(texts, list | tuple | np.ndarray | pl.Series):
-        if not len(texts):
-            raise InputError("There are no documents in the list.")
-        if not any(isinstance(text, _ROW) for text in texts):
-            texts = as_text(as_column(texts)).fill_null("")
-            return Documents(texts, f"Read {counted(len(texts), 'text')}.", ids)
-        # Two words would otherwise pass for an id and a text.
-        lists = [row for row in texts if isinstance(row, list) or (ids and isinstance(row, tuple))]
-        words = all(isinstance(cell, str) and " " not in cell for row in lists for cell in row)
-        if lists and words and options.columns is None:
-            raise InputError(
-                "These look like lists of words. Join each into one text with ' '.join(words), or "
-                "give (id, text) tuples."
-            )
-    return _from_table(source, label, options)
+        ids, items = list(source.keys()), [item for _, item in source.items()]
+    if not isinstance(items, list | tuple | np.ndarray | pl.Series):
+        return None
+    if not len(items):
+        raise InputError("There are no documents in the list.")
+    if not any(isinstance(item, _ROW) for item in items):
+        texts = as_text(as_column(items)).fill_null("")
+        return Documents(texts, f"Read {counted(len(texts), 'text')}.", ids)
+    if options.columns is not None or _is_table(source, items):
+        return None
+    if any(isinstance(item, str) and item for item in items):
+        raise InputError("Some documents are texts and some are lists of tokens. Give one kind.")
+    lists = [item if isinstance(item, _ROW) else () for item in items]
+    for first in (item[0] for item in lists if len(item) and isinstance(item[0], _ROW)):
+        raise InputError(
+            f"A token must be a string, not {first!r:.60}. Give each document as one list of "
+            "tokens, or else a sparse matrix of counts and its `vocabulary`."
+        )
+    return Documents(
+        lists, f"Read {counted(len(lists), 'list')} of tokens.", ids, given_as="tokens"
+    )
 
 
-def _from_file(file: File, label: str | int | None, options: Options) -> Documents:
+def _is_table(source: Any, items: Any) -> bool:
+    """Return whether lists are the rows of a table, or in a dict its columns, and not tokens."""
+    if any(isinstance(item, Mapping) for item in items):
+        return True
+    if hasattr(source, "iloc") or isinstance(source, pl.Series):
+        return False
+    if len({len(item) if isinstance(item, _ROW) else -1 for item in items}) > 1:
+        return False
+    if isinstance(source, Mapping):
+        named = find_named(list(map(str, source)), f"{TEXTS} title tokens") is not None
+        return named or any(map(_is_prose, items))
+    if len(items[0]) < 2 or (isinstance(items[0], tuple) and len(items[0]) == 2):
+        return len(items[0]) == 2
+    columns = list(zip(*items[:100], strict=True))
+    return any(map(_is_prose, columns)) or len({isinstance(cell, str) for cell in items[0]}) > 1
+
+
+def _is_prose(cells: Sequence[Any]) -> bool:
+    """Return whether half of the cells hold several words, as few tokens do."""
+    several = sum(isinstance(c, list) or (isinstance(c, str) and " " in c.strip()) for c in cells)
+    return 2 * several >= len(cells) > 0
+
+
+def _from_file(file: File, named: Named, options: Options) -> Documents:
     syntax = syntax_of(file, options)
     if syntax == "texts":  # an id is a file's path less its suffix, and its subfolder is its label
         paths = list(map(PurePosixPath, file.parts))
@@ -86,7 +137,8 @@ def _from_file(file: File, label: str | int | None, options: Options) -> Documen
         ids, words = (np.arange(size) + 1 for size in counts.shape)
         said = f"Read a matrix of counts from {file.name}."
         words = (words - (syntax == "lda-c")).astype(str)  # LDA-C numbers its words from 0
-        return Documents(counts, said, ids, vocabulary=words, record=Reading(file.name, syntax))
+        record = Reading(file.name, syntax)
+        return Documents(counts, said, ids, vocabulary=words, record=record, given_as="counts")
     if syntax == "table" and not options.separator:
         data = b"".join(file.parts.values())
         lines = first_lines(data, options.skip) or ["0"]
@@ -97,12 +149,13 @@ def _from_file(file: File, label: str | int | None, options: Options) -> Documen
             lines = [line for line in data.decode().split("\n")[options.skip :] if line.strip()]
             said = f"Read {counted(len(lines), 'line')} from {file.name}, numbered from 0."
             return Documents(lines, said)
-    return _from_table(file, label, options)
+    return _from_table(file, named, options)
 
 
-def _from_table(source: Any, label: str | int | None, options: Options) -> Documents:
+def _from_table(source: Any, named: Named, options: Options) -> Documents:
     table = open_table(source, options, texts=True)
-    id_at, texts, label_at, references = document_columns(table, options, label)
+    id_at, texts, label_at, references = document_columns(table, options, named.labels)
+    references = None if id_at is None else _references(table, named, references)
     ids = [] if id_at is None else [id_at]
     rows = Rows(table, ids, [at for at in (*texts, label_at, references) if at is not None])
     frame = pl.concat(rows, how="vertical_relaxed")
@@ -110,7 +163,12 @@ def _from_table(source: Any, label: str | int | None, options: Options) -> Docum
     def text_of(at: int) -> pl.Series:
         return tidy(as_text(as_column(frame[str(at)]))).fill_null("")
 
-    kept = pl.select(text=pl.concat_str(map(text_of, texts), separator=" "))
+    listed = [isinstance(frame[str(at)].dtype, pl.List | pl.Array) for at in texts]
+    if all(listed):
+        cells = (frame[str(at)].cast(pl.List(pl.String)).fill_null([]) for at in texts)
+        kept = pl.select(text=pl.concat_list(cells))
+    else:
+        kept = pl.select(text=pl.concat_str(map(text_of, texts), separator=" "))
     used = [*ids, *texts]
     record = replace(rows.reading, columns=tuple(map(table.label, used)), positions=tuple(used))
     said = str(replace(record, separator=record.separator and record.separator.strip("\x1e")))
@@ -127,8 +185,8 @@ def _from_table(source: Any, label: str | int | None, options: Options) -> Docum
             said += f" Column {table.label(references)} holds lists of links."
         kept = kept.with_columns(id=names).unique(maintain_order=True)
         names = kept["id"]
-        swallowed = kept.filter(pl.col("text").str.contains(r"\n[^\t\n]+\t"))
-        if record.separator == "\t" and options.quotes is None and len(swallowed):
+        doubtful = record.separator == "\t" and options.quotes is None
+        if doubtful and len(swallowed := kept.filter(pl.col("text").str.contains(r"\n[^\t\n]+\t"))):
             raise InputError(
                 f"{record.source}: quotation marks seem to join several rows into the text of "
                 f"{str(swallowed['id'][0])!r}. Pass `quotes=False` if they are ordinary text, or "
@@ -139,7 +197,29 @@ def _from_table(source: Any, label: str | int | None, options: Options) -> Docum
     else:
         said += " The rows are numbered from 0."
     labels = kept.get_column("label", default=None)
-    return Documents(kept["text"], said, names, labels, None, links, record, len(frame) - len(kept))
+    return Documents(
+        kept["text"],
+        said + " Each document is a list of tokens." * all(listed),
+        names,
+        labels,
+        links=links,
+        record=record,
+        repeated=len(frame) - len(kept),
+        references=None if references is None else table.label(references),
+        given_as="tokens" if all(listed) else "texts",
+    )
+
+
+def _references(table: Table, named: Named, usual: int | None) -> int | None:
+    """Return the position of the column of links. ``usual`` is one that has a usual name."""
+    if named.references is False:
+        return None
+    if named.references is not None:
+        return position(table, named.references, "references")
+    if named.earlier_references in table.names:
+        return table.names.index(named.earlier_references)
+    roles = list(map(role_of, table.names))
+    return roles.index(REFERENCED_WORKS) if REFERENCED_WORKS in roles else usual
 
 
 def _checked_counts(source: Any) -> sparse.csr_array:

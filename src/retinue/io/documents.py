@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,15 +13,20 @@ from scipy import sparse
 
 from retinue.arrays import Vector
 from retinue.data.cells import as_column, as_text, tidy
-from retinue.data.corpus import WORD, Corpus, Intake
+from retinue.data.corpus import Corpus
 from retinue.data.ids import Ids
+from retinue.data.intake import Intake
+from retinue.data.listed_ids import in_order
 from retinue.data.reading import Reading
+from retinue.data.text_rules import WORD, Tokenizer
+from retinue.data.word_counts import merge_forms, phrase_of
 from retinue.errors import InputError, require_count
-from retinue.io.document_sources import open_documents
+from retinue.io.document_sources import Documents, Named, open_documents
 from retinue.io.files import TEXT_SUFFIXES
 from retinue.io.links import read_links
 from retinue.io.options import Options
-from retinue.io.tokens import count_words
+from retinue.io.tokens import TextOptions, check_spaces, count_documents, read_alike
+from retinue.messages import counted
 
 _TABLE_OPTIONS = ("columns", "separator", "header", "skip", "quotes", "encoding", "sheet")
 
@@ -33,8 +38,13 @@ def read_documents(
     ids: Any = None,
     vocabulary: Any = None,
     labels: Any = None,
-    stop_words: str | Iterable[str] | None = "english",
+    references: str | int | bool | None = None,
+    stop_words: str | Iterable[str] | None = "auto",
     token_pattern: str = WORD,
+    tokenizer: Tokenizer | None = None,
+    stem: str | bool | None = None,
+    phrases: str | bool | Iterable[str] | None = None,
+    phrase_threshold: float | None = None,
     min_documents: int | None = None,
     link_options: Mapping[str, Any] | None = None,
     like: Corpus | None = None,
@@ -47,21 +57,36 @@ def read_documents(
     source
         A table of ids and texts (a file or a DataFrame), a folder of text files, a list, dict or
         Series of texts, or a matrix of counts with a row for each document (in a file, Matrix
-        Market or LDA-C).
+        Market or LDA-C). A list of tokens may stand for each text, and is taken as it is.
     links
         Pairs of a source's id and a target's, in any form that `read_edges` reads, or a sparse
-        matrix whose rows and columns are the documents in the order given. By default, a
-        table's column of lists called references or the like.
+        matrix whose rows and columns are the documents in the order given. By default, those
+        of ``references``.
     ids, vocabulary
         The ids of a list's texts or a matrix's rows, and the words of its columns. By default,
         their numbers from 0.
     labels
         Classes to score a fit against: a list in the documents' order, a dict or Series by id, or
         the name of the table's column. By default, one called label, class, category or section.
+    references
+        The table's column that lists each document's links, or False for none. By default, one
+        called references, referenced_works or the like.
     stop_words
-        ``"english"``, a list of words to drop, or None.
+        The words to drop: a language such as ``"french"`` or ``"fr"``, several with commas between
+        them, a list of words, or None. By default, those of the language of ``stem`` or else of
+        English, and none for your own tokens.
     token_pattern
         A regular expression for a word, applied to the text in lower case.
+    tokenizer
+        A function from a text to its list of tokens, in the place of ``token_pattern``.
+    stem
+        A language, for its Snowball stemmer. The forms of a stem count as one word, which is shown
+        as the commonest of them. True means the language of ``stop_words``, or else English.
+    phrases
+        Phrases that count as one word each: a list, or ``"auto"`` to find them in the documents.
+    phrase_threshold
+        From 0 to 1: how strongly two words must go together (their NPMI) for ``"auto"`` to join
+        them. By default, 0.5.
     min_documents
         Drop the words that are in fewer documents. By default, 1 for every 100 texts, from 1 up to
         5. A matrix loses only its empty columns.
@@ -69,7 +94,8 @@ def read_documents(
         The options of `read_edges`, for the links.
     like
         A corpus read earlier. These documents are read in the same way: with its columns and
-        options where they apply, and always with its stop words and its pattern for a word.
+        options where they apply, and always with its rules for words. Only ``tokenizer`` may be
+        given again.
     **options
         ``columns`` (the id's and then one or more of text, or one of text alone), ``separator``,
         ``header``, ``skip``, ``quotes``, ``encoding`` and ``sheet``, as for `read_edges`.
@@ -77,7 +103,7 @@ def read_documents(
     Returns
     -------
     Corpus
-        The counts of words, the links and the labels.
+        The counts of words, the links and the labels, with the documents in the order given.
 
     Examples
     --------
@@ -86,66 +112,110 @@ def read_documents(
     """
     if unknown := [name for name in options if name not in _TABLE_OPTIONS]:
         raise InputError(f"`{unknown[0]}` does not apply to documents.")
-    layout = Reading()
+    text = TextOptions(stop_words, token_pattern, tokenizer, stem, phrases, phrase_threshold)
+    least = None if min_documents is None else require_count("min_documents", min_documents)
+    layout, earlier = Reading(), Intake() if like is None else like.intake
     if like is not None:
-        earlier = like.intake
-        stop_words, token_pattern = earlier.stop_words, earlier.token_pattern
         layout = earlier.table or Reading.from_dict(
             {"columns": [*earlier.columns], "width": earlier.width}
         )
         link_options = {"like": earlier.links, **(link_options or {})}
     if isinstance(source, Corpus):
+        text.require_none("a corpus has been split into words already", "tokenizer")
         if like is not None and source.vocabulary.integers:
             _require_same_columns(source.intake, like)
-        order = np.arange(source.num_documents)
-        return source if links is None else _linked(source, order, links, link_options)
+        elif like is not None:
+            source = read_alike(source, like)
+        return source if links is None else _linked(source, links, link_options)
+    if links is not None and references not in (None, False):
+        raise InputError("Give the links by `links` or by `references`, not by both.")
+
     column = labels if isinstance(labels, str | int) else None
-    rows = open_documents(source, column, Options(**options, like=layout))
+    named = Named(column, references if links is None else False, earlier.references)
+    rows = open_documents(source, named, Options(**options, like=layout))
     labels = rows.labels if labels is None or column is not None else labels
-    listed = stop_words is not None and not isinstance(stop_words, str)
-    counts, usual, record = rows.content, 1, rows.record or Reading()
+    record, is_matrix = rows.record or Reading(), rows.given_as == "counts"
+    size = rows.content.shape[0] if is_matrix else len(rows.content)
+    least = least or (1 if is_matrix or like is not None else min(5, max(1, size // 100)))
     intake = Intake(
         sources=(rows.said,),
         columns=list(record.columns),
-        width=counts.shape[1] if sparse.issparse(counts) else record.width,
-        stop_words=sorted({word.lower() for word in stop_words or ()}) if listed else stop_words,  # type: ignore[arg-type]
-        token_pattern=token_pattern,
+        width=rows.content.shape[1] if is_matrix else record.width,
+        rules=text.rules(rows.given_as, like),
+        references=rows.references,
         repeated_documents=rows.repeated,
         other_files=rows.other_files or 0,
         table=rows.record,
     )
-    if not sparse.issparse(counts):
-        if vocabulary is not None:
+    documents = in_order(*_distinct(rows.ids if ids is None else ids, size, "id"))
+    counts, words, intake = _counted(rows, vocabulary, intake, text, least, like)
+    words, codes = _distinct(words, counts.shape[1], "word")
+    counts = sparse.csr_array((counts.data, codes[counts.indices], counts.indptr), counts.shape)
+    no_links = sparse.csr_array((size, size), dtype=np.int8)
+    corpus = Corpus(documents, words, counts, no_links, _labels(labels, source, documents), intake)
+    corpus = corpus.without_rare_words(least)
+    if like is None:
+        corpus = _noting(corpus, *_on_words(corpus, text))
+    if rows.links is None:
+        return _linked(corpus, links, link_options, files=rows.other_files is not None)
+    own = rows.links
+    if like is not None:  # a link to an earlier document is for the fit to use, and is not unknown
+        corpus, targets = replace(corpus, references=own), own["target"]
+        own = own.filter((like.ids.find(targets) < 0) | (documents.find(targets) >= 0))
+    return _linked(corpus, own, {"split": False}, required=False)
+
+
+def _counted(
+    rows: Documents, words: Any, intake: Intake, text: TextOptions, least: int, like: Corpus | None
+) -> tuple[sparse.csr_array, Any, Intake]:
+    """Return the counts of documents in any form, the words of the columns, and the record."""
+    counts, rules = rows.content, intake.rules
+    if rows.given_as != "counts":
+        if words is not None:
             raise InputError("`vocabulary` names the columns of a matrix. Leave it out for texts.")
-        counts, vocabulary = count_words(rows.content, intake)
-        usual = min(5, max(1, counts.shape[0] // 100)) if like is None else 1
-    elif vocabulary is None:
-        vocabulary = rows.vocabulary
+        counts, words, rules = count_documents(rows.content, rules, text, least)
+        intake = replace(intake, rules=rules)
+        if rules.given_as != "tokens" and rules.token_pattern == WORD:
+            note = check_spaces(counts, words, like)
+            intake = replace(intake, sources=tuple(filter(None, (*intake.sources, note))))
+    elif words is None:
         if like is not None:
             _require_same_columns(intake, like)
-    elif isinstance(vocabulary, Mapping):  # as scikit-learn's `vocabulary_`
-        vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
+        if rules.stem:
+            raise InputError("`stem` needs the words of the matrix's columns. Give `vocabulary`.")
+        return counts, rows.vocabulary, intake
+    elif isinstance(words, Mapping):  # as scikit-learn's `vocabulary_`
+        words = sorted(words, key=words.__getitem__)
+    if rules.stem:
+        words = as_text(_column(words, counts.shape[1], "word")).to_list()
+        counts, words = merge_forms(counts, words, rules, () if like is None else like.vocabulary)
+    return counts, words, intake
 
-    size = counts.shape[0]
-    documents, codes = _distinct(rows.ids if ids is None else ids, size, "id")
-    words, word_codes = _distinct(vocabulary, counts.shape[1], "word")
-    order = np.argsort(codes)
-    counts = sparse.csr_array(
-        (counts.data, word_codes[counts.indices], counts.indptr), counts.shape
-    )
-    corpus = Corpus(
-        documents,
-        words,
-        counts[order],
-        sparse.csr_array((size, size), dtype=np.int8),
-        _labels(labels, source, documents, codes),
-        intake,
-    )
-    least = usual if min_documents is None else require_count("min_documents", min_documents)
-    corpus, files = corpus.without_rare_words(least), rows.other_files is not None
-    if links is None and rows.links is not None:
-        return _linked(corpus, codes, rows.links, {"split": False}, required=False)
-    return _linked(corpus, codes, links, link_options, files=files)
+
+def _on_words(corpus: Corpus, text: TextOptions) -> Iterator[str]:
+    """Say what stemming and phrases did."""
+    rules = corpus.intake.rules
+    if rules.stem:
+        yield f"Merged the forms of each word with the {rules.stem} stemmer."
+        if text.stop_words is not None and rules.stop_words is None and rules.given_as == "texts":
+            yield "There is no list of stop words for that language: give one as `stop_words`."
+    if text.finds_phrases or rules.phrases:
+        phrases = corpus.phrases
+        examples = f", such as {', '.join(map(repr, phrases[:3]))}" if phrases else ""
+        yield f"Found {counted(len(phrases), 'phrase')}{examples}."
+    if rules.phrases and not text.finds_phrases:
+        listed = np.array(list(map(phrase_of, rules.phrases)))
+        if len(absent := listed[corpus.find_words(listed.tolist()) < 0]):
+            yield (
+                f"{len(absent):,} of those listed, such as {str(absent[0])!r}, occurred in no "
+                "document or in fewer than `min_documents`."
+            )
+
+
+def _noting(corpus: Corpus, *sentences: str) -> Corpus:
+    """Return a corpus whose record has one more line, unless there is nothing to say."""
+    sources = tuple(filter(None, (*corpus.intake.sources, " ".join(sentences))))
+    return replace(corpus, intake=replace(corpus.intake, sources=sources))
 
 
 def _require_same_columns(matrix: Intake, like: Corpus) -> None:
@@ -161,9 +231,10 @@ def _require_same_columns(matrix: Intake, like: Corpus) -> None:
         )
 
 
-def _labels(labels: Any, source: Any, ids: Ids, codes: Vector) -> Vector:
-    """Return each document's class. ``codes`` has each document's code, in the order given."""
+def _labels(labels: Any, source: Any, ids: Ids) -> Vector:
+    """Return each document's class."""
     result = np.full(len(ids), "", object)
+    codes: Vector = np.arange(len(ids))
     if labels is None:
         return result
     series = hasattr(labels, "iloc")
@@ -214,21 +285,20 @@ def _distinct(values: Any, size: int, noun: str) -> tuple[Ids, Vector]:
 
 def _linked(
     corpus: Corpus,
-    codes: Vector,
     source: Any,
     options: Mapping[str, Any] | None,
     *,
     files: bool = False,
     required: bool = True,
 ) -> Corpus:
-    """Give a corpus its links. ``codes`` has each document's code, in the order given."""
+    """Give a corpus its links."""
     size = corpus.num_documents
     if sparse.issparse(source) and source.shape != (size, size):
         raise InputError(f"A matrix of links must have shape {size, size}, not {source.shape}.")
 
     def find(ids: Ids) -> Vector:
         if sparse.issparse(source):
-            return codes[ids[:]]
+            return ids[:].astype(np.int32)
         found = corpus.ids.find(ids)
         if files:  # links may well name a file with its suffix
             paths = [PurePosixPath(str(name)) for name in ids[found < 0]]
@@ -239,10 +309,11 @@ def _linked(
     links = read_links(source, find, options, known=(corpus.ids,), required=required)
     intake = replace(
         corpus.intake,
-        sources=tuple(filter(None, (*corpus.intake.sources, links.reading * required))),
         self_links=int((links.known & (links.source == links.target)).sum()),
         unknown_links=int((~links.known).sum()),
         unknown_example=links.unknown_example,
         links=links.record if required else None,
     )
-    return replace(corpus, links=links.matrix(size), intake=intake)
+    return _noting(
+        replace(corpus, links=links.matrix(size), intake=intake), links.reading * required
+    )

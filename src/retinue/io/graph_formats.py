@@ -18,6 +18,7 @@ from retinue.io.columns import DocumentsError
 from retinue.io.delimited import COMMENT, Delimited, find_separator, first_lines
 from retinue.io.files import File
 from retinue.io.headers import DATE
+from retinue.io.openalex import holds_works
 from retinue.io.options import Options
 from retinue.io.table import Table, from_columns, open_source, open_table, syntax_of
 
@@ -29,7 +30,8 @@ def open_edges(source: Any, options: Options) -> Table:
     """Open anything that `read_edges` reads as a table, with a row for each edge."""
     source, form = open_source(source, options), options.format
     syntax = syntax_of(source, options) if isinstance(source, File) else None
-    if form == "documents" or (syntax == "texts" and form is None):
+    texts = syntax == "texts" or (syntax == "json" and not options.columns and holds_works(source))
+    if form == "documents" or (texts and form is None):
         raise DocumentsError(getattr(source, "name", "This"))
     if form is None and syntax == "table" and options.like.format in ("adjacency", "baskets"):
         first = "".join(first_lines(b"".join(source.parts.values()))[:1])
