@@ -71,6 +71,7 @@ def test_lists_of_tokens_are_taken_as_they_are(source):
         ([["cat", "dog"], ["tax", "law"]], "cat dog law tax"),
         ({"a": ["cat", "dog"], "b": ["tax", "law"]}, "cat dog law tax"),
         ([[3, 1, 2], [1, 1, 1]], "1 2 3"),
+        ([["new\xa0york", "cat"], ["tax", "law"]], "cat law new\xa0york tax"),
         ([["aa", "fat cat"], ["bb", "dog"]], "cat dog fat"),
         ([("aa", "cat"), ("bb", "dog")], "cat dog"),
         ([[1, "cat"], [2, "dog"]], "cat dog"),
@@ -78,7 +79,7 @@ def test_lists_of_tokens_are_taken_as_they_are(source):
     ],
 )
 def test_lists_of_one_length_are_told_from_a_table(source, words):
-    assert list(read_documents(source).vocabulary) == words.split()
+    assert list(read_documents(source).vocabulary) == words.split(" ")
 
 
 def test_own_tokens_lose_stop_words_and_punctuation_only_on_request():

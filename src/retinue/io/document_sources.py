@@ -109,16 +109,17 @@ def _is_table(source: Any, items: Any) -> bool:
     if isinstance(source, Mapping):
         named = find_named(list(map(str, source)), f"{TEXTS} title tokens") is not None
         return named or any(map(_is_prose, items))
-    if len(items[0]) < 2 or (isinstance(items[0], tuple) and len(items[0]) == 2):
-        return len(items[0]) == 2
     columns = list(zip(*items[:100], strict=True))
-    return any(map(_is_prose, columns)) or len({isinstance(cell, str) for cell in items[0]}) > 1
+    if len(columns) == 2 and (isinstance(items[0], tuple) or _is_prose(columns[1], 2)):
+        return True
+    mixed = len({isinstance(cell, str) for cell in items[0]}) > 1
+    return len(columns) > 1 and (mixed or any(map(_is_prose, columns)))
 
 
-def _is_prose(cells: Sequence[Any]) -> bool:
-    """Return whether half of the cells hold several words, as few tokens do."""
-    several = sum(isinstance(c, list) or (isinstance(c, str) and " " in c.strip()) for c in cells)
-    return 2 * several >= len(cells) > 0
+def _is_prose(cells: Sequence[Any], words: int = 3) -> bool:
+    """Return whether half of the cells hold at least so many words, as few tokens do."""
+    long = (isinstance(c, list) or len(str(c).split(maxsplit=words)) >= words for c in cells[:100])
+    return 2 * sum(long) >= len(cells[:100]) > 0
 
 
 def _from_file(file: File, named: Named, options: Options) -> Documents:
