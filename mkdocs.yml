@@ -12,6 +12,7 @@ nav:
       - recommending.md
       - groups.md
       - documents.md
+      - seeds.md
       - diagnostics.md
       - posterior.md
       - scaling.md

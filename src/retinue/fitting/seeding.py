@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from numbers import Number
 from typing import Any
 
 from retinue.arrays import Vector, count
 from retinue.data.corpus import Corpus
 from retinue.data.graph import Graph
 from retinue.data.seeds import Seeds, resolve_seeds, seed_rows
+from retinue.errors import InputError
 
 
 def seeds_for(data: Graph | Corpus, given: Any) -> Seeds:
     """Read seeds in any of the forms that `retinue.fit` takes, and look their members up."""
+    if isinstance(given, Number):
+        raise InputError("`seeds` are the writers or words of topics. The random one is `seed`.")
     find: Callable[[list[Any]], Vector]
     if isinstance(data, Graph):
         ids, find, totals = data.writers, data.writers.find, count(data.writer, data.num_writers)
