@@ -166,9 +166,9 @@ def test_blocks_that_cannot_enter_a_list_are_skipped(fit, monkeypatch):
         blocks.Block.counted,
     )
 
-    def counting(block, cells):
-        scored.append(cells.shape[0] * len(block.writers))
-        return counted(block, cells)
+    def counting(block, readers):
+        scored.append(len(readers.loadings) * len(block.writers))
+        return counted(block, readers)
 
     monkeypatch.setattr(blocks.Block, "counted", counting)
     list(scorer.best(np.arange(400), 5, None))

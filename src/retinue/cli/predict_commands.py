@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from argparse import BooleanOptionalAction, Namespace
 from collections.abc import Iterable
+from pathlib import Path
 
-from retinue.cli.flags import FIT, JSON, OUTPUT, argument, command, count
+from retinue.cli.flags import FIT, JSON, OUTPUT, argument, command, count, given
 from retinue.cli.printing import print_json, print_table, require_output
 from retinue.cli.reading_flags import (
     add_link_options,
     add_reading_options,
     new_document_options,
     read_new_documents,
+    reading_options,
 )
 from retinue.cli.saved_fits import (
     RANKING,
@@ -23,6 +25,8 @@ from retinue.cli.saved_fits import (
 )
 from retinue.errors import InputError
 from retinue.messages import printable
+
+_UNKNOWN = ("error", "skip", "popular")
 
 
 @command(
@@ -45,6 +49,20 @@ from retinue.messages import printable
         help="leave out the writer with the reader's own id "
         "(default: if readers and writers are the same accounts)",
     ),
+    argument("--exclude-followers", action="store_true", help="leave out who follows the reader"),
+    argument("--among", metavar="FILE", type=Path, help="list only these writers, one a line"),
+    argument(
+        "--exclude",
+        metavar="FILE",
+        type=Path,
+        help="leave out these writers, or reader,writer pairs",
+    ),
+    argument(
+        "--unknown",
+        choices=_UNKNOWN,
+        default="error",
+        help="for a reader whom the fit lacks (default: error)",
+    ),
     OUTPUT,
     JSON,
     RANKING,
@@ -53,7 +71,7 @@ def recommend(options: Namespace) -> None:
     """List whom readers should follow next: reader, rank, writer, score."""
     if options.all + bool(options.readers) + bool(options.follows) != 1:
         raise InputError("Name one or more readers, or else pass --all, or else --follows.")
-    require_output(options.output, "table", options.fit)
+    require_output(options.output, "table", options.fit, options.among, options.exclude)
     fit = load_ranked_fit(options)
     table = fit.recommend(
         as_ids(options.readers, fit.graph.readers),
@@ -61,8 +79,40 @@ def recommend(options: Namespace) -> None:
         follows=as_ids(options.follows, fit.graph.writers),
         exclude_seen=options.exclude_seen,
         exclude_self=options.exclude_self,
+        **given(options, "exclude_followers", "among", "exclude", "unknown"),
     )
     print_table(table, options)
+
+
+@command(
+    FIT,
+    argument("pairs", metavar="PAIRS", help="a table of readers and writers"),
+    argument(
+        "--unknown", choices=_UNKNOWN, help="for an id that the fit lacks (default: an empty score)"
+    ),
+    OUTPUT,
+    JSON,
+    RANKING,
+    add_reading_options,
+)
+def score(options: Namespace) -> None:
+    """Score given pairs as `recommend` would: reader, writer, score."""
+    require_output(options.output, "table", options.fit, options.pairs)
+    fit, reading = load_ranked_fit(options), reading_options(options)
+    print_table(fit.score(options.pairs, unknown=options.unknown, **reading), options)
+
+
+@command(
+    FIT,
+    argument("--rank", type=int, metavar="N", help="N dense factors (default: sparse and exact)"),
+    OUTPUT,
+    JSON,
+    RANKING,
+)
+def factors(options: Namespace) -> None:
+    """List vectors whose product is the topics' score: side, id, factor, value."""
+    require_output(options.output, "table", options.fit)
+    print_table(load_ranked_fit(options).factors(options.rank).to_frame(), options)
 
 
 @command(
@@ -74,7 +124,7 @@ def recommend(options: Namespace) -> None:
     RANKING,
 )
 def explain(options: Namespace) -> None:
-    """Show the topics, and the reader's own follows, behind one recommendation."""
+    """Show the reasons, the topics and the reader's own follows behind one recommendation."""
     fit = load_ranked_fit(options)
     reader = as_id(options.reader, fit.graph.readers)
     writer = as_id(options.writer, fit.graph.writers)
@@ -82,20 +132,27 @@ def explain(options: Namespace) -> None:
         fit.explain(reader, writer, options.n, by=by).to_dict("records")
         for by in ("topic", "follow")
     )
-    score = sum(row["score"] for row in topics)
+    total = sum(row["score"] for row in topics)
     if options.json:
-        return print_json({"score": score, "topics": topics, "follows": follows})
+        return print_json({"score": total, "topics": topics, "follows": follows})
 
     leading = fit.topics(3).groupby("topic")["writer"].agg(_listed)
     names = {topic: f"topic {topic} ({writers})" for topic, writers in leading.items()}
     names |= {-1: "other topics, and those that do not recur", fit.num_topics: "popularity"}
     pair = f"{printable(writer)} | {printable(reader)}"
-    print(f"{'p' if fit.ranking.is_probability else 'score'}({pair}) = {score:.4g}\n\nBy topic")
-    for row in topics:
+    is_probability = fit.ranking.is_probability and len(fit.reasons) == 1
+    print(f"{'p' if is_probability else 'score'}({pair}) = {total:.4g}")
+    further = sum(row.get("reason", "topics") != "topics" for row in topics)
+    if further:
+        print("\nBesides the topics")
+    for at, row in enumerate(topics):
+        if at == further:
+            print("\nBy topic")
+        part = row["reason"] if at < further else names.get(row["topic"], "an empty topic")
         through = f", through {_listed(row['follows'])}" if row["follows"] else ""
-        print(f"{row['share']:7.1%}  {names.get(row['topic'], 'an empty topic')}{through}")
+        print(f"{row['share']:7.1%}  {part}{through}")
     print("\nBy follow")
-    for row in follows[:-1]:
+    for row in follows[further:-1]:
         print(f"{row['share']:7.1%}  {printable(row['follow'])}")
     print(f"{follows[-1]['share']:7.1%}  other follows, and the prior")
 

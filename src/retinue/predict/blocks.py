@@ -7,6 +7,8 @@ scores are the same to the last bit, alone or among others.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,47 +19,66 @@ from retinue.arrays import Vector, starts
 _CELLS = 2**20  # scores worked on at a time, few enough to stay in the processor's cache
 _MARGIN = 1 + 1e-4  # bounds are widened by this, to allow for rounding in single precision
 
-Pairs = tuple[Vector, Vector]  # the rows, in rising order, and the columns
+BARRED = np.float32(-np.inf)  # added to a score, this keeps it out of any list
+
 Entries = tuple[Vector, Vector, Vector]  # rows, columns and scores
 
 
 class Readers(NamedTuple):
-    """Some readers' theta: their weights on a `Block`'s ``counts``, and on its ``smoothing``."""
+    """Some readers' theta: their weights on a `Block`'s ``counts``, and on its ``smoothing``.
+
+    ``added`` has amounts to add to single scores, in order of row and with no pair twice.
+    """
 
     cells: sparse.csr_array
     loadings: Vector
+    added: Entries = (np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.float32))
 
     def only(self, rows: Vector) -> Readers:
         """Return some of the readers, given in order."""
-        whole = len(rows) == len(self.loadings)
-        return self if whole else Readers(self.cells[rows], self.loadings[rows])
+        if len(rows) == len(self.loadings):
+            return self
+        near = slice(*np.searchsorted(self.added[0], (rows[0], rows[-1] + 1)))
+        owners, columns, amounts = (part[near] for part in self.added)
+        at = np.searchsorted(rows, owners)
+        here = rows[at] == owners
+        added = at[here], columns[here], amounts[here]
+        return Readers(self.cells[rows], self.loadings[rows], added)
 
 
 class Block(NamedTuple):
-    """Some writers, whose scores are ``cells @ counts + loadings @ smoothing`` for any reader."""
+    """Some writers, whose scores are ``cells @ counts + loadings @ smoothing`` for any reader.
+
+    The columns in ``closed`` are barred to every reader.
+    """
 
     writers: Vector
     counts: sparse.csr_array
     smoothing: Vector | sparse.csr_array
+    closed: Vector = np.zeros(0, int)
 
     def scores(self, readers: Readers) -> Vector:
         """Return a dense row for each reader."""
-        scores = self.counted(readers.cells)
+        scores = self.counted(readers)
         smoothing = sparse.csr_array(readers.loadings) @ self.smoothing
         scores += smoothing.toarray() if sparse.issparse(smoothing) else smoothing
         return scores
 
-    def counted(self, cells: sparse.csr_array) -> Vector:
-        """Return the part of `scores` that the counts give."""
+    def counted(self, readers: Readers) -> Vector:
+        """Return `scores` without the smoothing."""
         # This is cells @ counts. Gathering each reader's topics' rows, and letting `toarray` add
         # up the entries that fall on one writer, is three times as fast as SciPy's product.
+        cells, _, (owners, columns, amounts) = readers
         rows = self.counts[cells.indices]
         rows.data *= np.repeat(cells.data, np.diff(rows.indptr))
         parts = rows.data, rows.indices, rows.indptr[cells.indptr]
-        return sparse.csr_array(parts, (cells.shape[0], len(self.writers))).toarray()
+        scores = sparse.csr_array(parts, (cells.shape[0], len(self.writers))).toarray()
+        scores[owners, columns] += amounts
+        scores[:, self.closed] = BARRED
+        return scores
 
     def challengers(
-        self, readers: Readers, hopeful: Vector, smoothed: Vector, values: Vector, barred: Pairs
+        self, readers: Readers, hopeful: Vector, smoothed: Vector, values: Vector
     ) -> Iterator[Entries]:
         """Yield this block's scores that are high enough to enter a reader's list.
 
@@ -67,53 +88,98 @@ class Block(NamedTuple):
         least, n = values[:, -1], values.shape[1]
         # Where smoothing is slight, add it only for the writers whose counts already come close.
         slight = (smoothed < least / 2) & (not sparse.issparse(self.smoothing))
-        cost = self._cost(readers.cells)
-        for part in _parts(hopeful & ~slight, cost):
-            scores = _barring(self.scores(readers.only(part)), part, barred)
-            rows, columns, found = leading(scores, least[part], n)
+        cost = self.cost(readers.cells)
+        for part in runs(hopeful & ~slight, cost):
+            rows, columns, found = leading(self.scores(readers.only(part)), least[part], n)
             yield part[rows], columns, found
-        for part in _parts(hopeful & slight, cost):
-            cells, loadings = readers.only(part)
-            scores = _barring(self.counted(cells), part, barred)
-            rows, columns, found = leading(scores, (least[part] - smoothed[part]) / _MARGIN, n)
-            terms = zip(loadings.T, self.smoothing, strict=True)
+        for part in runs(hopeful & slight, cost):
+            own, needed = readers.only(part), (least[part] - smoothed[part]) / _MARGIN
+            rows, columns, found = leading(self.counted(own), needed, n)
+            terms = zip(own.loadings.T, self.smoothing, strict=True)
             found += sum(loading[rows] * term[columns] for loading, term in terms)
             kept = found >= least[part][rows]
             yield part[rows[kept]], columns[kept], found[kept]
 
-    def _cost(self, cells: sparse.csr_array) -> Vector:
+    def cost(self, cells: sparse.csr_array) -> Vector:
         """Return how many numbers `scores` holds for each reader."""
         products = self.counts.indptr[cells.indices + 1] - self.counts.indptr[cells.indices]
         return np.diff(np.append(0, products.cumsum())[cells.indptr]) + len(self.writers)
 
 
 class Blocks:
-    """All the writers. A reader skips any block in which no writer could enter their list."""
+    """Writers in blocks. A reader skips any block in which no writer could enter their list.
 
-    def __init__(self, blocks: list[Block]) -> None:
-        self.blocks = blocks
+    Attributes
+    ----------
+    place
+        Each writer's column, counting through the blocks in turn, or -1 if it is in none.
+    """
+
+    def __init__(self, blocks: list[Block], num_writers: int) -> None:
+        self.blocks, self.place = blocks, np.full(num_writers, -1, np.int32)
+        self._starts = starts(np.array([len(block.writers) for block in blocks]))
+        self.place[np.concatenate([block.writers for block in blocks])] = range(self._starts[-1])
         self._most_counted = np.stack([_highest(block.counts) for block in blocks], axis=1)
         self._most_smoothed = np.stack([_highest(abs(block.smoothing)) for block in blocks], axis=1)
 
-    def best(self, readers: Readers, n: int, barred: Pairs) -> tuple[Vector, Vector]:
-        """Return each reader's ``n`` best writers and their scores, which are -1 where barred.
+    def narrowed(self, wanted: Vector) -> Blocks:
+        """Return a copy with only the ``wanted`` writers. It takes a pass over all the counts."""
+        blocks = [
+            Block(block.writers[kept], block.counts[:, kept], block.smoothing[:, kept])
+            for block in self.blocks
+            if len(kept := np.flatnonzero(wanted[block.writers]))
+        ]
+        return Blocks(blocks, len(self.place))
 
-        The columns of ``barred`` run through the blocks in turn.
-        """
-        size, first = len(readers.loadings), 0
+    def closing(self, unwanted: Vector) -> Blocks:
+        """Return the same tables with some writers barred. It is quick, but saves less scoring."""
+        closed = copy(self)
+        closed.blocks = [
+            block._replace(closed=np.flatnonzero(unwanted[block.writers])) for block in self.blocks
+        ]
+        return closed
+
+    def best(self, readers: Readers, n: int) -> tuple[Vector, Vector]:
+        """Return each reader's ``n`` best writers and their scores. A short list ends in -1."""
+        size = len(readers.loadings)
         writers, values = np.zeros((size, n), np.int64), np.full((size, n), -1, np.float32)
         smoothed = sparse.csr_array(abs(readers.loadings)) @ self._most_smoothed * _MARGIN
         bounds = readers.cells @ self._most_counted * _MARGIN + smoothed
-        for block, bound, slack in zip(self.blocks, bounds.T, smoothed.T, strict=True):
-            columns, first = barred[1] - first, first + len(block.writers)
-            if not (hopeful := bound >= values[:, -1]).any():
-                continue
-            inside = (columns >= 0) & (columns < len(block.writers))
-            own = barred[0][inside], columns[inside]
-            found = zip(*block.challengers(readers, hopeful, slack, values, own), strict=True)
-            rows, columns, scores = map(np.concatenate, found)
-            merge(writers, values, (rows, block.writers[columns], scores))
+        each = zip(self.blocks, self._split(readers.added), bounds.T, smoothed.T, strict=True)
+        for block, added, bound, slack in each:
+            most_added = np.zeros(size, np.float32)
+            np.maximum.at(most_added, added[0], added[2])
+            hopeful = bound + most_added * _MARGIN >= values[:, -1]
+            if hopeful.any() and len(block.closed) < len(block.writers):
+                found = block.challengers(readers._replace(added=added), hopeful, slack, values)
+                rows, columns, scores = map(np.concatenate, zip(*found, strict=True))
+                merge(writers, values, (rows, block.writers[columns], scores))
         return writers, values
+
+    def scores(self, readers: Readers) -> Vector:
+        """Return a dense row for each reader, with a column for each writer's code."""
+        each = zip(self.blocks, self._split(readers.added), strict=True)
+        rows = [block.scores(readers._replace(added=added)) for block, added in each]
+        return np.hstack(rows)[:, self.place]
+
+    def pairs(self, readers: Readers, rows: Vector, writers: Vector) -> Vector:
+        """Return the scores of pairs of a row of ``readers``, in rising order, and a writer."""
+        scores, pairs = np.zeros(len(rows), np.float32), (rows, writers, np.arange(len(rows)))
+        each = zip(self.blocks, self._split(readers.added), self._split(pairs), strict=True)
+        for block, added, (owners, columns, positions) in each:
+            asking = np.bincount(owners, minlength=len(readers.loadings)) > 0
+            for part in runs(asking, block.cost(readers.cells)):
+                own = slice(*np.searchsorted(owners, (part[0], part[-1] + 1)))
+                found = block.scores(readers._replace(added=added).only(part))
+                scores[positions[own]] = found[np.searchsorted(part, owners[own]), columns[own]]
+        return scores
+
+    def _split(self, entries: Entries) -> Iterator[Entries]:
+        """Yield the entries of each block, with its own columns in place of the writers' codes."""
+        rows, places, values = entries[0], self.place[entries[1]], entries[2]
+        for first, end in pairwise(self._starts):
+            (inside,) = np.nonzero((first <= places) & (places < end))
+            yield rows[inside], places[inside] - first, values[inside]
 
 
 def leading(scores: Vector, least: Vector, n: int) -> Entries:
@@ -136,22 +202,12 @@ def merge(writers: Vector, values: Vector, entries: Entries) -> None:
     writers[changed], values[changed] = challengers[kept], scores[kept]
 
 
-def _parts(chosen: Vector, cost: Vector) -> list[Vector]:
-    """Cut the chosen rows into runs that cost about `_CELLS` each."""
+def runs(chosen: Vector, cost: Vector, limit: int | None = None) -> list[Vector]:
+    """Cut the chosen rows into runs that each cost about ``limit``, by default `_CELLS`."""
     (rows,) = np.nonzero(chosen)
     if len(rows) < 2:
         return [rows] * len(rows)
-    return np.split(rows, np.flatnonzero(np.diff(cost[rows].cumsum() // _CELLS)) + 1)
-
-
-def _barring(scores: Vector, part: Vector, barred: Pairs) -> Vector:
-    """Set the barred pairs to -1, in the scores of the rows in ``part``."""
-    near = slice(*np.searchsorted(barred[0], (part[0], part[-1] + 1)))
-    rows, columns = barred[0][near], barred[1][near]
-    at = np.searchsorted(part, rows)
-    here = part[at] == rows
-    scores[at[here], columns[here]] = -1
-    return scores
+    return np.split(rows, np.flatnonzero(np.diff(cost[rows].cumsum() // (limit or _CELLS))) + 1)
 
 
 def _highest(table: Any) -> Vector:

@@ -1,4 +1,4 @@
-"""The parts of a score: the topics, and the reader's own follows, that it is owed to."""
+"""The parts of a score: the topics, the reader's own follows and the further reasons that it is owed to."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ import numpy as np
 from retinue.arrays import Vector, pair_counts
 from retinue.data.ids import Ids
 from retinue.errors import InputError, require_choice, require_count
+from retinue.messages import counted
+from retinue.models.reasons import TOPICS
 from retinue.posterior.sampled import Sampled
+from retinue.predict.blending import Mixture
 from retinue.predict.recommending import Recommender, codes_of
 from retinue.predict.scoring import Scorer
 
@@ -36,23 +39,58 @@ def explain(
     graph = recommender.graph
     codes = _one(graph.readers, reader, "reader"), _one(graph.writers, writer, "writer")
     column, follow, score = _parts(recommender, *codes)
+    factor, further = _further_reasons(recommender, *codes)
+    score *= factor
     if by == "follow":
         kept, totals = _largest(follow, score, n)
         names = pd.Series([*graph.writers[kept[:-1]].tolist(), None], dtype=object)
-        return pd.DataFrame({"follow": names, "score": totals, "share": totals / totals.sum()})
+        table, blank = pd.DataFrame({"follow": names, "score": totals}), {"follow": None}
+    else:
+        topic = _reported_topics(recommender.posterior, recommender.scorer)[column]
+        kept, totals = _largest(topic, score, n)
+        topic[~np.isin(topic, kept)] = OTHER_TOPICS
+        leading = [_largest(follow[topic == k], score[topic == k], _NAMED)[0][:-1] for k in kept]
+        follows = [graph.writers[codes].tolist() for codes in leading]
+        table = pd.DataFrame({"topic": kept, "score": totals, "follows": follows})
+        blank = {"topic": OTHER_TOPICS}
+    if recommender.scorer.blend is not None:
+        rows = [blank | row for row in further] + table.assign(reason=TOPICS).to_dict("records")
+        table = pd.DataFrame(rows, columns=[*table, "reason"], dtype=object).astype(table.dtypes)
+    table.insert(2, "share", table["score"] / table["score"].sum())
+    return table
 
-    topic = _reported_topics(recommender.posterior, recommender.scorer)[column]
-    kept, totals = _largest(topic, score, n)
-    topic[~np.isin(topic, kept)] = OTHER_TOPICS
-    leading = [_largest(follow[topic == k], score[topic == k], _NAMED)[0][:-1] for k in kept]
-    return pd.DataFrame(
-        {
-            "topic": kept,
-            "score": totals,
-            "share": totals / totals.sum(),
-            "follows": [graph.writers[codes].tolist() for codes in leading],
-        }
-    )
+
+def _further_reasons(
+    recommender: Recommender, reader: int, writer: int
+) -> tuple[float, list[dict[str, Any]]]:
+    """Return the factor of the topics' score, and a row for each other reason that adds to it."""
+    mixture, readers = recommender.scorer.blend, np.array([reader])
+    if not isinstance(mixture, Mixture):
+        return 1.0, []
+    walks, rows = mixture.paths.walks, []
+    origin = walks.readers.only(readers)
+    factor, added = mixture.parts(recommender.scorer, readers)
+    for name, scores in added.items():
+        if not (score := float(scores[0, writer])):
+            continue
+        onwards = walks.onwards(name)[:, [writer]].T
+        through = walks.accounts(name, origin).multiply(onwards).tocsr()
+        accounts = through.indices[np.argsort(-through.data, kind="stable")]
+        followed = int(np.isin(walks.as_writer[accounts], origin.follows.indices).sum())
+        named = [] if name == "back" else recommender.graph.readers[accounts[:_NAMED]].tolist()
+        words = _in_words(name, len(accounts), followed)
+        rows.append({"score": score, "follows": named, "reason": words})
+    return float(factor[0]), sorted(rows, key=lambda row: -row["score"])
+
+
+def _in_words(reason: str, accounts: int, followed: int) -> str:
+    """Word a reason that leads through some ``accounts``, of whom the reader has ``followed`` some."""
+    if reason == "back":
+        return "follows you"
+    if reason == "similar":
+        return f"followed by {counted(accounts, 'reader')} like you"
+    groups = {"whom you follow": followed, "of your followers": accounts - followed}
+    return "followed by " + " and ".join(f"{n:,} {who}" for who, n in groups.items() if n)
 
 
 def _parts(recommender: Recommender, reader: int, writer: int) -> tuple[Vector, Vector, Vector]:
@@ -71,13 +109,13 @@ def _parts(recommender: Recommender, reader: int, writer: int) -> tuple[Vector, 
     weight = np.ones(len(edge)) if data.weight is None else data.weight[edges][edge]
     used = np.bincount(column, weight, size)
 
-    counted = scorer.theta.cells[[reader]].toarray()[0]
-    prior = scorer.theta.left[reader] @ scorer.theta.right + counted * (used == 0)
+    counts = scorer.theta.cells[[reader]].toarray()[0]
+    prior = scorer.theta.left[reader] @ scorer.theta.right + counts * (used == 0)
     phi = scorer.phi(np.array([writer])).rows(slice(None))[:, 0]
     return (
         np.append(column, np.arange(size)),
         np.append(data.writer[edges][edge], np.full(size, _NO_FOLLOW)),
-        np.append((counted * phi)[column] * weight / used[column], prior * phi),
+        np.append((counts * phi)[column] * weight / used[column], prior * phi),
     )
 
 

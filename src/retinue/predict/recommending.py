@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector, marks
+from retinue.arrays import Vector, count, marks
 from retinue.data.graph import Graph
 from retinue.data.ids import Ids
+from retinue.data.spelling import id_text
 from retinue.errors import InputError
-from retinue.posterior.sampled import Sampled, followed
-from retinue.predict.accounts import same_accounts
+from retinue.models.core.predictive import as_table
+from retinue.models.walks import Origins
+from retinue.posterior.sampled import Sampled
+from retinue.predict.blending import Mixture, Reasons
+from retinue.predict.exclusions import Exclusions
+from retinue.predict.filters import Filter, listed, some
 from retinue.predict.fold_in import new_readers
 from retinue.predict.ranking import Ranking
 from retinue.predict.scoring import Lists, Scorer
@@ -24,54 +30,23 @@ from retinue.predict.scoring import Lists, Scorer
 if TYPE_CHECKING:
     import pandas as pd
 
+    from retinue.io.edge_pairs import Pairs
 
-@dataclass(frozen=True, eq=False)
-class Exclusions:
-    """What is left out of the lists of a graph's readers."""
 
-    graph: Graph
+__all__ = ["Exclusions", "Recommender", "Request", "codes_of"]
 
-    @cached_property
-    def same_accounts(self) -> bool:
-        """Whether a reader and a writer with the same id are one account."""
-        shared = self.graph.readers.keep(self._as_writer >= 0)
-        named = bool(shared.packed.translate(None, b"-0123456789\0"))
-        return same_accounts(self._followed, self._as_writer, named)
+UNKNOWN = ("error", "skip", "popular")
 
-    def table(self, seen: bool = True, oneself: bool | None = None) -> sparse.csr_array | None:
-        """Return a table of readers by writers that is true for the pairs to leave out.
 
-        By default a reader is left out of their own list if the writers they follow are.
-        """
-        if oneself is None:
-            oneself = seen and self.same_accounts
-        if seen:
-            return self._both if oneself else self._followed
-        return self._selves if oneself else None
+class Request(NamedTuple):
+    """The arguments of `Fit.recommend` that shape each list."""
 
-    def are_selves(self, readers: Vector, writers: Vector, oneself: bool | None) -> Vector:
-        """Return which pairs `table` leaves out because the reader and the writer are one."""
-        same_id = self._as_writer[readers] == writers
-        if oneself is None:
-            oneself = bool(same_id.any()) and self.same_accounts
-        return same_id & oneself
-
-    @cached_property
-    def _as_writer(self) -> Vector:
-        return self.graph.writers.find(self.graph.readers)
-
-    @cached_property
-    def _followed(self) -> sparse.csr_array:
-        return followed(self.graph)
-
-    @cached_property
-    def _selves(self) -> sparse.csr_array:
-        (shared,) = np.nonzero(self._as_writer >= 0)
-        return marks(shared, self._as_writer[shared], self._followed.shape)
-
-    @cached_property
-    def _both(self) -> sparse.csr_array:
-        return self._followed + self._selves
+    n: int
+    exclude_seen: bool = True
+    exclude_self: bool | None = None
+    exclude_followers: bool = False
+    filter: Filter = Filter()
+    unknown: str = "error"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,97 +62,180 @@ class Recommender:
 
     @cached_property
     def scorer(self) -> Scorer:
-        """The scores of all pairs, under the fit's ranking."""
-        return Scorer(Ranking.of(self.posterior).mixtures(self.posterior))
+        """The scores of all pairs, under the fit's ranking and with its reasons."""
+        scorer = Scorer(Ranking.of(self.posterior).mixtures(self.posterior))
+        if (reasons := Reasons.of(self.posterior)) is None:
+            return scorer
+        paths = self.exclusions.paths(reasons.names)
+        return scorer.with_readers(blend=Mixture(paths, np.array(reasons.weights)))
 
     @cached_property
     def exclusions(self) -> Exclusions:
         """What is left out of the readers' lists."""
         return Exclusions(self.graph)
 
-    def for_readers(
-        self, readers: Any, n: int, exclude_seen: bool, exclude_self: bool | None
-    ) -> pd.DataFrame:
-        """Return the ``n`` best writers for readers of the fit."""
-        codes = codes_of(self.graph.readers, readers, "reader")
-        lists = self.scorer.best(codes, n, self.exclusions.table(exclude_seen, exclude_self))
-        return _table(lists, self.graph.readers, self.graph.writers)
+    def for_readers(self, readers: Any, request: Request) -> pd.DataFrame:
+        """Return the best writers for some readers, or for all if ``readers`` is None."""
+        ids, (n, seen, oneself, followers, wanted, unknown) = self.graph.readers, request
+        readers = None if readers is None else listed(readers)
+        codes = codes_of(ids, readers, "reader", unknown)
+        excluded = wanted.barred(self.graph, ids)
+        excluded += [table] if (table := self.exclusions.table(seen, oneself)) is not None else []
+        excluded += [self.exclusions.followers] if followers else []
+        lists = self.scorer.best(codes[codes >= 0], n, excluded, wanted.among)
+        return self._table(lists, _names(ids, readers, codes), codes >= 0, request)
 
-    def for_newcomers(
-        self, follows: Any, n: int, exclude_seen: bool, exclude_self: bool | None
-    ) -> pd.DataFrame:
-        """Return the ``n`` best writers for new readers, given the writers whom they follow."""
+    def for_newcomers(self, follows: Any, request: Request) -> pd.DataFrame:
+        """Return the best writers for new readers, given the writers whom they follow."""
         writers, named = self.graph.writers, isinstance(follows, Mapping)
         follows = follows if named else {"new": follows}
         if not follows:
             raise InputError("`follows` is empty. Give the writers whom the new reader follows.")
-        known = [_known_follows(writers, name, ids) for name, ids in follows.items()]
-        barred = known if exclude_seen else [codes[:0] for codes in known]
-        if exclude_self is None:
-            exclude_self = exclude_seen and named and self.exclusions.same_accounts
-        if named and exclude_self:
-            selves = writers.find(list(follows))[:, None]
-            barred = [np.append(b, own[own >= 0]) for b, own in zip(barred, selves, strict=True)]
-        everyone = np.arange(len(known))
-        rows = np.repeat(everyone, [len(codes) for codes in barred])
-        excluded = marks(rows, np.concatenate(barred), (len(known), len(writers)))
-        degrees, power = self.posterior.problem.data.follows, Ranking.of(self.posterior).power
-        theta = new_readers(self.scorer, degrees, known, power)
+        request = request if named else request._replace(exclude_self=False)
         names = np.fromiter(follows, object)
-        return _table(self.scorer.best(everyone, n, excluded, theta), names, writers)
+        each = [_known_follows(writers, *own, request.unknown) for own in follows.items()]
+        placed = np.array([len(codes) > 0 for codes in each])
+        if not (known := [codes for codes in each if len(codes)]):
+            return self._table([], names, placed, request)
+
+        everyone = np.arange(len(known))
+        rows = np.repeat(everyone, [len(codes) for codes in known])
+        seen = marks(rows, np.concatenate(known), (len(known), len(writers)))
+        degrees, power = self.posterior.problem.data.follows, Ranking.of(self.posterior).power
+        theta, blend = new_readers(self.scorer, degrees, known, power), self.scorer.blend
+        if isinstance(blend, Mixture):
+            selves = sparse.csr_array((len(known), self.graph.num_readers), dtype=bool)
+            origins = Origins(seen.astype(np.float32), selves)
+            blend = replace(blend, paths=replace(blend.paths, origins=origins, known=seen))
+        excluded = self._barred(names[placed], request) + [seen] * bool(request.exclude_seen)
+        scorer = self.scorer.with_readers(theta, blend)
+        lists = scorer.best(everyone, request.n, excluded, request.filter.among)
+        return self._table(lists, names, placed, request)
+
+    def for_pairs(self, pairs: Pairs, unknown: str | None) -> pd.DataFrame:
+        """Return the score of each pair, in order."""
+        import pandas as pd
+
+        table, codes = {}, []
+        for noun, ids, asked, rows in (
+            ("reader", self.graph.readers, pairs.readers, pairs.reader),
+            ("writer", self.graph.writers, pairs.writers, pairs.writer),
+        ):
+            found = codes_of(ids, asked, noun, unknown or "skip")
+            table[noun] = _names(ids, asked, found)[rows]
+            codes.append(found[rows])
+        (reader, writer), scores = codes, np.full(len(pairs.reader), np.nan, np.float32)
+        known = (reader >= 0) & (writer >= 0)
+        scores[known] = self.scorer.pairs(reader[known], writer[known])
+        if unknown == "popular":
+            scores[~known] = np.append(self._popularity, 0)[writer[~known]]
+        if unknown is None and not known.all():
+            first = known.argmin()
+            warnings.warn(
+                f"{(~known).sum():,} of the {len(known):,} pairs have no score, because the fit "
+                f"lacks their reader or writer, as in {some(ids[first] for ids in table.values())}.",
+                stacklevel=3,
+            )
+        frame = pd.DataFrame(table | {"score": scores})
+        return frame[known].reset_index(drop=True) if unknown == "skip" else frame
+
+    @cached_property
+    def _popularity(self) -> Vector:
+        """Each writer's share of the edges."""
+        return count(self.graph.writer, self.graph.num_writers) / self.graph.num_edges
+
+    @cached_property
+    def _popular_scorer(self) -> Scorer:
+        return Scorer([(as_table(np.ones((1, 1))), as_table(self._popularity[None]))])
+
+    def _barred(self, names: Vector, request: Request) -> list[sparse.csr_array]:
+        """Return the tables of what to leave out for readers whom the fit does not have."""
+        graph, excluded = self.graph, request.filter.barred(self.graph, names)
+        oneself = request.exclude_self
+        if oneself is None:
+            oneself = request.exclude_seen and self.exclusions.same_accounts
+        (rows,) = np.nonzero((own := graph.writers.find(names)) >= 0)
+        selves = marks(rows, own[rows], (len(names), graph.num_writers))
+        if oneself:
+            excluded.append(selves)
+        if request.exclude_followers:  # an account can have followers, and yet follow nobody
+            excluded.append(self.exclusions.followers_of(selves))
+        if request.exclude_seen and graph.seen is not None:  # all their rows may have been low
+            excluded += Filter(pairs=graph.seen).barred(graph, names)
+        return excluded
+
+    def _table(
+        self, lists: Iterable[Lists], names: Vector, placed: Vector, request: Request
+    ) -> pd.DataFrame:
+        """Return the ``lists`` of the readers who were ``placed``, and any of the other ``names``."""
+        import pandas as pd
+
+        shape = len(names), min(request.n, self.graph.num_writers)
+        best, scores = np.zeros(shape, np.int32), np.full(shape, -1, np.float32)
+        groups = [(np.flatnonzero(placed), lists)]
+        if request.unknown == "popular" and len(rest := np.flatnonzero(~placed)):
+            theta = self._popular_scorer.theta
+            alike = theta._replace(cells=theta.cells[rest * 0], left=theta.left[rest * 0])
+            scorer = self._popular_scorer.with_readers(alike)
+            excluded, among = self._barred(names[rest], request), request.filter.among
+            groups.append((rest, scorer.best(np.arange(len(rest)), request.n, excluded, among)))
+        for rows, batches in groups:
+            for batch, writers, values in batches:
+                own, rows = np.split(rows, [len(batch)])
+                best[own], scores[own] = writers, values
+        rows, ranks = np.nonzero(scores >= 0)
+        return pd.DataFrame(
+            {
+                "reader": names[rows],
+                "rank": ranks + 1,
+                "writer": self.graph.writers[best[rows, ranks]],
+                "score": scores[rows, ranks],
+            }
+        )
 
 
-def codes_of(ids: Ids, wanted: Any, noun: str) -> Vector:
-    """Return the codes of one id, of several, or of all if ``wanted`` is None."""
+def codes_of(ids: Ids, wanted: Any, noun: str, unknown: str | None = None) -> Vector:
+    """Return the codes of one id, of several, or of all if ``wanted`` is None.
+
+    An unknown id is an error, unless the caller has an ``unknown`` that allows it. It is then -1.
+    """
     if wanted is None:
         return np.arange(len(ids), dtype=np.int32)
-    wanted = _listed(wanted)
-    if not wanted:
+    wanted = wanted if isinstance(wanted, Ids) else listed(wanted)
+    if not len(wanted):
         raise InputError(f"Name at least one {noun}.")
     codes = ids.find(wanted)
-    if (codes < 0).any():
+    if (codes < 0).any() and unknown in (None, "error"):
+        remedy = ' To go on, pass `unknown="skip"` or `unknown="popular"`.' if unknown else ""
         raise InputError(
             f"The fit has no {noun} {str(wanted[(codes < 0).argmax()])!r}. "
-            f"Its {noun}s include {_some(ids[:3])}."
+            f"Its {noun}s include {some(ids[:3])}.{remedy}"
         )
     return codes
 
 
-def _known_follows(writers: Ids, name: Any, ids: Any) -> Vector:
-    ids = _listed(ids)
+def _names(ids: Ids, given: Any, codes: Vector) -> Vector:
+    """Return some ids as the fit spells them. Unknown ones are numbers only if all can be."""
+    if (codes >= 0).all():
+        return ids[codes]
+    names = np.array([id_text(id) for id in given], object)
+    names[codes >= 0] = [str(id) for id in ids[codes[codes >= 0]]]
+    numbers = ids.integers and all(re.fullmatch(r"0|-?[1-9][0-9]*", name) for name in names)
+    return np.array([int(name) for name in names]) if numbers else names
+
+
+def _known_follows(writers: Ids, name: Any, ids: Any, unknown: str) -> Vector:
+    ids = listed(ids)
     codes = writers.find(ids)
-    if not (codes >= 0).any():
+    if not (codes >= 0).any() and unknown == "error":
         raise InputError(
             f"The fit knows none of the {len(ids):,} follows of reader {str(name)!r}. "
-            f"Its writers include {_some(writers[:3])}."
+            f"Its writers include {some(writers[:3])}."
         )
-    if unknown := [id for id, code in zip(ids, codes, strict=True) if code < 0]:
+    if (codes >= 0).any() and (lost := [ids[at] for at in np.flatnonzero(codes < 0)]):
         warnings.warn(
-            f"The fit does not know {len(unknown):,} of the follows of reader {str(name)!r}, "
-            f"such as {_some(unknown[:3])}, and left them out.",
+            f"The fit does not know {len(lost):,} of the follows of reader {str(name)!r}, "
+            f"such as {some(lost[:3])}, and left them out.",
             stacklevel=4,
         )
     return np.unique(codes[codes >= 0])
-
-
-def _table(lists: Iterable[Lists], readers: Ids | Vector, writers: Ids) -> pd.DataFrame:
-    import pandas as pd
-
-    codes, best, scores = (np.concatenate(parts) for parts in zip(*lists, strict=True))
-    rows, ranks = np.nonzero(scores >= 0)
-    return pd.DataFrame(
-        {
-            "reader": readers[codes][rows],
-            "rank": ranks + 1,
-            "writer": writers[best[rows, ranks]],
-            "score": scores[rows, ranks],
-        }
-    )
-
-
-def _listed(ids: Any) -> list[Any]:
-    return list(ids) if np.iterable(ids) and not np.isscalar(ids) else [ids]
-
-
-def _some(ids: Iterable[Any]) -> str:
-    return ", ".join(repr(str(id)) for id in ids)

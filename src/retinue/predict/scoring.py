@@ -6,8 +6,10 @@ The mean of several products theta @ phi is one product, with all the draws' top
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +18,31 @@ from retinue.arrays import Vector, count, starts
 from retinue.machine.allocator import reuse_freed_memory
 from retinue.machine.threads import Threads, available_cores
 from retinue.models.core.predictive import Table
-from retinue.predict.blocks import Block, Blocks, Readers
+from retinue.predict.blocks import BARRED, Block, Blocks, Readers, runs
 
 _FIRST_BLOCK = 2**10  # how many writers the first block has
 _LEAST_ROW = 64  # a later block is made wide enough for the mean topic to have so many counts in it
 _BATCH = 256, 4096  # the fewest readers worth a thread, and the most taken at a time
 _PRECISION = 1e-6  # the relative error allowed in a score, which is held in single precision
 
+_WORTH_NARROWING = (
+    256  # readers who save more by a copy of the wanted writers' tables than it costs
+)
+_MOST_STEPS = 2**23  # along the paths of a batch, which bounds its memory
+_SAMPLED_DRAWS = 4  # from which `Scorer.mass_outside` is estimated
+
 Lists = tuple[Vector, Vector, Vector]  # readers, and a row of writers and of scores for each
+
+
+class Blend(Protocol):
+    """Further reasons to follow, with their weights. See `retinue.predict.blending`."""
+
+    @property
+    def reach(self) -> Vector:
+        """For each reader, a bound on the number of steps that their paths take."""
+
+    def parts(self, scorer: Scorer, readers: Vector) -> tuple[Vector, dict[str, sparse.csr_array]]:
+        """Return each reader's factor for the topics' scores, and what each reason adds to them."""
 
 
 class Scorer:
@@ -38,6 +57,8 @@ class Scorer:
         Shape (readers, the topics of all draws). For p(w | r), rows sum to one.
     num_draws
         How many products there are.
+    blend
+        The further reasons to follow that are mixed into the scores, if any.
     """
 
     def __init__(self, mixtures: Iterable[tuple[Table, Table]]) -> None:
@@ -63,7 +84,6 @@ class Scorer:
         self._phi_left = _single(_diagonal([np.vstack(group) for group in lefts]))
         self._right_loadings = right @ self._phi_left
         self._num_bases = self._phi_left.shape[1]
-        self._place = np.argsort(order).astype(np.int32)
 
         blocks = []
         stack = sparse.vstack if any(map(sparse.issparse, bases)) else np.vstack
@@ -73,35 +93,56 @@ class Scorer:
             if stack is sparse.vstack:
                 rows = [sparse.csr_array(row) for row in rows]
             blocks.append(Block(order[span], block, stack(rows, dtype=np.float32)))
-        self._writers = Blocks(blocks)
+        self._writers = Blocks(blocks, len(order))
+        self.blend: Blend | None = None
+
+    def with_readers(self, theta: Table | None = None, blend: Blend | None = None) -> Scorer:
+        """Return a scorer that shares these writers' tables, but has another theta or blend."""
+        other = copy(self)
+        other.theta, other.blend = theta or self.theta, blend
+        return other
 
     def scores(self, readers: Vector) -> Vector:
         """Return the scores of some readers and every writer."""
-        profile = self._profile(self.theta, readers)
-        return np.hstack([block.scores(profile) for block in self._writers.blocks])[:, self._place]
+        parts = (self._profile(batch) for batch in self.batches(readers, _BATCH[1]))
+        return np.vstack([self._writers.scores(part) for part in parts])
+
+    def pairs(self, readers: Vector, writers: Vector) -> Vector:
+        """Return the scores of pairs of a reader and a writer."""
+        order, scores = np.argsort(readers, kind="stable"), np.zeros(len(readers), np.float32)
+        readers, writers = readers[order], writers[order]
+        for batch in self.batches(np.unique(readers), _BATCH[1]):
+            own = slice(*np.searchsorted(readers, (batch[0], batch[-1] + 1)))
+            blocks, rows = self._writers, np.searchsorted(batch, readers[own])
+            if len(batch) >= _WORTH_NARROWING:
+                blocks = blocks.narrowed(count(writers[own], len(blocks.place)) > 0)
+            scores[order[own]] = blocks.pairs(self._profile(batch), rows, writers[own])
+        return scores
 
     def best(
         self,
         readers: Vector,
         n: int,
-        excluded: sparse.csr_array | None,
-        theta: Table | None = None,
+        excluded: sparse.csr_array | list[sparse.csr_array] | None,
+        among: Vector | None = None,
         cores: int | None = None,
     ) -> Iterator[Lists]:
         """Yield batches of readers, with their ``n`` best writers and those writers' scores.
 
-        A writer who is excluded has the score -1, and comes only after all the rest. Equal scores
-        go by code. For new readers, give their ``theta``, laid out as the fitted one is.
+        ``excluded`` is one table or several, true for the pairs to leave out. ``among`` is true for
+        the writers who may be listed. A short list ends in scores of -1. Equal scores go by code.
         """
-        n, theta = min(n, len(self._place)), theta or self.theta
-        cores = cores or available_cores()
-        size = np.clip(-(-len(readers) // (2 * cores)), *_BATCH)
-        batches = [readers[start : start + size] for start in range(0, len(readers), size)]
+        blocks, cores = self._writers, cores or available_cores()
+        if among is not None:
+            # Narrowing copies the tables, which pays only if it spares many readers many writers.
+            narrow = len(readers) >= _WORTH_NARROWING and 0 < among.mean() < 0.8
+            blocks = blocks.narrowed(among) if narrow else blocks.closing(~among)
+        n = min(n, len(blocks.place))
+        tables = excluded if isinstance(excluded, list) else [] if excluded is None else [excluded]
+        batches = self.batches(readers, np.clip(-(-len(readers) // (2 * cores)), *_BATCH))
 
         def lists(batch: Vector) -> Lists:
-            rows, columns = np.zeros((2, 0), int) if excluded is None else excluded[batch].nonzero()
-            barred = rows.astype(np.int64), self._place[columns]
-            return batch, *self._writers.best(self._profile(theta, batch), n, barred)
+            return batch, *blocks.best(self._profile(batch, tables), n)
 
         if len(batches) < 2:
             yield from map(lists, batches)
@@ -110,9 +151,40 @@ class Scorer:
         with Threads(cores) as threads:
             yield from threads.map(lists, batches)
 
+    def batches(self, readers: Vector, size: int) -> list[Vector]:
+        """Cut readers into batches of ``size``, or smaller ones if their paths reach far."""
+        batches = [readers[start : start + size] for start in range(0, len(readers), size)]
+        if self.blend is None:
+            return batches
+        reach = self.blend.reach
+        return [b[run] for b in batches for run in runs(b >= 0, reach[b], _MOST_STEPS)]
+
+    def mass_outside(self, readers: Vector, known: sparse.csr_array) -> Vector:
+        """Estimate the sum of the topics' scores of each reader, over all but the ``known`` writers.
+
+        The sum itself would cost as much as the reader's list. So the part that is owed to the
+        counts is taken from a few of the draws, and scaled up.
+        """
+        cells, loadings, _ = self._topics(readers)
+        counts, smoothing, count_totals, smoothing_totals = self._by_writer
+        known = known.astype(np.float32)
+        counted = cells @ count_totals - (known @ counts).multiply(cells).sum(axis=1, dtype=float)
+        smoothed = (loadings * (smoothing_totals - known @ smoothing)).sum(axis=1)
+        return np.maximum(counted, 0) + np.maximum(smoothed, 0)
+
+    def factors(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Return a row for each reader and one for each writer, whose product is the topics' score."""
+        cells, loadings, _ = self._topics(np.arange(self.theta.cells.shape[0]))
+        writers = [
+            sparse.hstack([block.counts.T, sparse.csr_array(block.smoothing.T)], "csr")
+            for block in self._writers.blocks
+        ]
+        readers = sparse.hstack([cells, sparse.csr_array(loadings)], "csr")
+        return readers, sparse.vstack(writers, "csr")[self._writers.place]
+
     def phi(self, writers: Vector) -> Table:
         """Return the columns of some writers, in the topics of all draws."""
-        places, counts, bases, first = self._place[writers], [], [], 0
+        places, counts, bases, first = self._writers.place[writers], [], [], 0
         for block in self._writers.blocks:
             inside = np.sort(places[(first <= places) & (places < first + len(block.writers))])
             counts.append(block.counts[:, inside - first])
@@ -122,12 +194,40 @@ class Scorer:
         cells, right = (sparse.hstack(parts, "csr")[:, back] for parts in (counts, bases))
         return Table(cells, self._phi_left, right.toarray())
 
-    def _profile(self, theta: Table, readers: Vector) -> Readers:
+    def _profile(self, readers: Vector, excluded: Iterable[sparse.csr_array] = ()) -> Readers:
+        """Return all that the blocks need to know about some readers."""
+        cells, loadings, _ = self._topics(readers)
+        added = sparse.csr_array((len(readers), len(self._writers.place)), dtype=np.float32)
+        if self.blend is not None:
+            weight, paths = self.blend.parts(self, readers)
+            cells.data *= np.repeat(weight, np.diff(cells.indptr))
+            loadings, added = loadings * weight[:, None], sum(paths.values(), added)
+        for table in excluded:
+            added = added + table[readers] * BARRED
+        rows = np.repeat(np.arange(len(readers)), np.diff(added.indptr))
+        return Readers(cells, loadings, (rows, added.indices, added.data))
+
+    def _topics(self, readers: Vector) -> Readers:
+        theta = self.theta
         cells, left = _single(theta.cells[readers]), theta.left[readers].astype(np.float32)
         on_bases = (cells @ self._phi_left).toarray()
         for term, loadings in zip(left.T, self._right_loadings, strict=True):
             on_bases += term[:, None] * loadings
         return Readers(cells, np.hstack([on_bases, left]))
+
+    @cached_property
+    def _by_writer(self) -> tuple[Any, Any, Vector, Vector]:
+        """A few draws' counts, scaled up, and the smoothing, by writer; and their totals."""
+        draws = np.linspace(0, self.num_draws - 1, min(self.num_draws, _SAMPLED_DRAWS)).astype(int)
+        sampled = np.isin(np.arange(self.num_draws), draws) * self.num_draws / len(draws)
+        scale = np.repeat(sampled, self.theta.cells.shape[1] // self.num_draws)
+        picking = _single(sparse.csr_array(sparse.diags_array(scale)))
+        picking.eliminate_zeros()
+        blocks, place = self._writers.blocks, self._writers.place
+        counts = sparse.vstack([(picking @ block.counts).T for block in blocks], "csr")[place]
+        smoothing = sparse.vstack([sparse.csr_array(b.smoothing.T) for b in blocks], "csr")[place]
+        smoothing = smoothing.astype(float)
+        return counts, smoothing, counts.sum(axis=0, dtype=float), smoothing.sum(axis=0)
 
 
 def _spans(cells: sparse.csr_array, order: Vector) -> list[slice]:

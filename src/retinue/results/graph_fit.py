@@ -10,7 +10,7 @@ import numpy as np
 
 from retinue.arrays import Vector
 from retinue.data.graph import Graph
-from retinue.errors import InputError, require_count, require_number
+from retinue.errors import InputError, require_choice, require_count, require_number
 from retinue.inference.draws import Chain, Draw
 from retinue.io.atomic import FilePath
 from retinue.models.model import Model
@@ -20,14 +20,18 @@ from retinue.posterior.sampled import Sampled
 from retinue.posterior.saved import write_run
 from retinue.posterior.settings import shown
 from retinue.predict import evaluation, explaining, listing, similarity
+from retinue.predict.blending import Reasons, reason_shares
+from retinue.predict.exclusions import Exclusions
+from retinue.predict.filters import Filter, asked_pairs
 from retinue.predict.ranking import Ranking
-from retinue.predict.recommending import Exclusions, Recommender
+from retinue.predict.recommending import UNKNOWN, Recommender, Request
 from retinue.results.base import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from retinue.diagnostics.held_out import Scores
+    from retinue.predict.factors import Vectors
     from retinue.predict.popularity_path import PathResults
 
 
@@ -77,6 +81,10 @@ class Fit(Result):
         follows: Any = None,
         exclude_seen: bool = True,
         exclude_self: bool | None = None,
+        exclude_followers: bool = False,
+        among: Any = None,
+        exclude: Any = None,
+        unknown: str = "error",
     ) -> pd.DataFrame:
         """Return the ``n`` best writers for one reader, several, or by default all.
 
@@ -86,39 +94,94 @@ class Fit(Result):
             In place of ``readers``: the writers whom a new reader follows, or a mapping from the
             names of several new readers to their writers.
         exclude_seen
-            Whether to leave out the writers whom the reader already follows.
+            Whether to leave out the writers whom the reader already follows, and those of any
+            rows that were set aside for a low value.
         exclude_self
             Whether to leave out the writer with the reader's own id. By default that goes with
             ``exclude_seen``, if the graph shows that readers and writers are the same accounts.
+        exclude_followers
+            Whether to leave out those who follow the reader.
+        among
+            The only writers who may be listed: ids, or a table or file of them.
+        exclude
+            Writers to list for nobody, given in the same way. Or pairs of a reader and a writer,
+            as `score` takes them.
+        unknown
+            What a reader whom the fit does not have gets: an ``"error"``, no rows (``"skip"``), or
+            the most ``"popular"`` writers, scored by their share of the edges.
 
         Returns
         -------
         pandas.DataFrame
             The columns ``reader``, ``rank``, ``writer`` and ``score``, which is p(w | r) under the
-            default `ranking`.
+            default `ranking` and with no further `reasons`.
         """
         n = require_count("n", n)
+        require_choice("unknown", unknown, *UNKNOWN)
+        wanted = Filter.of(self.graph, among, exclude)
+        request = Request(n, exclude_seen, exclude_self, exclude_followers, wanted, unknown)
         if follows is None:
-            return self.recommender.for_readers(readers, n, exclude_seen, exclude_self)
+            return self.recommender.for_readers(readers, request)
         if readers is not None:
             raise InputError("Give either readers of the fit or a new reader's follows, not both.")
-        return self.recommender.for_newcomers(follows, n, exclude_seen, exclude_self)
+        return self.recommender.for_newcomers(follows, request)
 
-    def ranked(self, *, power: float | None = None, novelty: float | None = None) -> Fit:
-        """Return the same fit with another `ranking`. Power 1 and novelty 0 give p(w | r).
+    def score(self, pairs: Any, *, unknown: str | None = None, **options: Any) -> pd.DataFrame:
+        """Return the score that `recommend` would give each pair of a reader and a writer.
+
+        Parameters
+        ----------
+        pairs
+            Anything that `read_edges` reads, or a mapping from readers to writers.
+        unknown
+            By default, a pair whose reader or writer the fit lacks scores NaN, with a warning.
+            Or raise an ``"error"``, ``"skip"`` the pair, or give it the writer's share of the
+            edges (``"popular"``).
+        **options
+            Those of `read_edges`, such as ``columns``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns ``reader``, ``writer`` and ``score``, in the order of the pairs.
+        """
+        if unknown is not None:
+            require_choice("unknown", unknown, *UNKNOWN)
+        return self.recommender.for_pairs(asked_pairs(self.graph, pairs, **options), unknown)
+
+    def factors(self, rank: int | None = None) -> Vectors:
+        """Return ``readers`` and ``writers``, whose product is the topics' score, and their ids.
+
+        They are sparse and exact, with a column for each topic of each draw or chain. With
+        ``rank``, they are dense, have that many columns, and only come close.
+        """
+        from retinue.predict.factors import factors
+
+        return factors(self.recommender, rank)
+
+    def ranked(
+        self, *, power: float | None = None, novelty: float | None = None, reasons: bool = True
+    ) -> Fit:
+        """Return the same fit with another `ranking`.
+
+        Power 1, novelty 0 and no further reasons give p(w | r).
 
         Parameters
         ----------
         power
             From 0.1 to 1. Below 1, a reader's lesser topics and a topic's lesser writers gain.
         novelty
-            From 0 to 1. Scores are divided by the writer's followers, raised to this.
+            From 0 to 1. The topics' scores are divided by the writer's followers, raised to this.
+        reasons
+            If false, leave out any further `reasons`, and rank by the topics alone.
         """
         require_number("power", power, 0.1, 1)
         require_number("novelty", novelty, 0, 1)
         given = {"power": power, "novelty": novelty}
         chosen = self.ranking._asdict() | {k: float(v) for k, v in given.items() if v is not None}
         search = {**(self.run.search or {}), "ranking": chosen}
+        if not reasons:
+            search.pop("reasons", None)
         return Fit(Sampled(replace(self.run, search=search)))
 
     def explain(
@@ -139,6 +202,8 @@ class Fit(Result):
         -------
         pandas.DataFrame
             Those columns, ``score``, which adds up to the score of `recommend`, and ``share``.
+            A fit with further `reasons` has the column ``reason`` too, and first a row for each
+            that applies, such as "follows you".
         """
         return explaining.explain(self.recommender, reader, writer, by, n)
 
@@ -189,6 +254,15 @@ class Fit(Result):
     def ranking(self) -> Ranking:
         """How lists are ordered: by p(w | r), unless ``"auto"`` or `ranked` chose otherwise."""
         return Ranking.of(self.posterior)
+
+    @property
+    def reasons(self) -> pd.Series:
+        """The share of new follows that the topics, and each further reason, account for."""
+        import pandas as pd
+
+        shares = reason_shares(self.posterior)
+        alone = pd.Series({"topics": 1.0}, name="share").rename_axis("reason")
+        return alone if shares is None else shares
 
     @property
     def run(self) -> Run:
@@ -254,11 +328,14 @@ class Fit(Result):
             mean = np.mean([draw.learned[name].mean() for draw in self.draws])
             chosen.append(f"{name} learned (mean {mean:.3g})")
         ranking = "\nLists are ranked with power {:g} and novelty {:g}.".format(*self.ranking)
+        reasons = Reasons.of(self.posterior)
+        why = f"\nReasons to follow, weighed by a pseudo-likelihood: {reasons}."
         return (
             f"Fit of {self.model.name} with {self.num_topics:,} topics to {self.graph}\n"
             f"{len(self.chains)} x {settings['num_sweeps']:,} sweeps from seed {settings['seed']}, "
             f"{len(self.draws)} draws kept; {', '.join(chosen)}\n{self.run.note}"
             f"{'' if self.ranking.is_probability else ranking}"
+            f"{'' if reasons is None else why}"
         )
 
 
