@@ -13,8 +13,8 @@ follows are returned. The neighbours' path takes one step along a follow in eith
 then one forwards. Both need readers and writers to be the same accounts. The path of similar
 readers is its form for users and items.
 
-No path passes through a hub: v has at most 1,000 follows, and the w of s_rv at most 1,000 followers.
-Their terms would be slight, and would cost the square of their degree.
+No path passes through a hub: v has at most 1,000 follows, and the w of s_rv at most 1,000
+followers. A hub's terms would be slight, and would cost the square of its degree.
 """
 
 from __future__ import annotations

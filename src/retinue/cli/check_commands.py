@@ -33,6 +33,9 @@ _TEST = "edges or documents that the fit has not seen"
     FIT,
     argument("test", metavar="TEST", nargs="?", help=_TEST),
     count(20, "the length of each list"),
+    argument(
+        "--rivals", action="store_true", help="also score popularity, following back and neighbours"
+    ),
     JSON,
     RANKING,
     add_reading_options,
@@ -46,9 +49,12 @@ def evaluate(options: Namespace) -> None:
             raise InputError(
                 f"{options.fit} is a fit of a graph. Give TEST, its held-out edges, alone."
             )
-        scores = fit.ranked(**ranking).evaluate(read_test_edges(fit.graph, options), options.n)
-    elif ranking:
-        raise InputError("--power and --novelty are for a fit of a graph. Leave them out.")
+        test = read_test_edges(fit.graph, options)
+        scores = fit.ranked(**ranking).evaluate(test, options.n, rivals=options.rivals)
+    elif ranking or options.rivals:
+        raise InputError(
+            "--power, --novelty and --rivals are for a fit of a graph. Leave them out."
+        )
     elif options.test is None:
         scores = fit.evaluate(links=options.links)
     else:

@@ -6,7 +6,7 @@ from argparse import BooleanOptionalAction, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
-from retinue.cli.flags import FIT, JSON, OUTPUT, argument, command, count, given
+from retinue.cli.flags import FIT, JSON, NAMES, OUTPUT, argument, command, count, given
 from retinue.cli.printing import print_json, print_table, require_output
 from retinue.cli.reading_flags import (
     add_link_options,
@@ -63,6 +63,7 @@ _UNKNOWN = ("error", "skip", "popular")
         default="error",
         help="for a reader whom the fit lacks (default: error)",
     ),
+    NAMES,
     OUTPUT,
     JSON,
     RANKING,
@@ -71,7 +72,9 @@ def recommend(options: Namespace) -> None:
     """List whom readers should follow next: reader, rank, writer, score."""
     if options.all + bool(options.readers) + bool(options.follows) != 1:
         raise InputError("Name one or more readers, or else pass --all, or else --follows.")
-    require_output(options.output, "table", options.fit, options.among, options.exclude)
+    require_output(
+        options.output, "table", options.fit, options.among, options.exclude, options.names
+    )
     fit = load_ranked_fit(options)
     table = fit.recommend(
         as_ids(options.readers, fit.graph.readers),
@@ -79,7 +82,7 @@ def recommend(options: Namespace) -> None:
         follows=as_ids(options.follows, fit.graph.writers),
         exclude_seen=options.exclude_seen,
         exclude_self=options.exclude_self,
-        **given(options, "exclude_followers", "among", "exclude", "unknown"),
+        **given(options, "exclude_followers", "among", "exclude", "unknown", "names"),
     )
     print_table(table, options)
 
@@ -90,6 +93,7 @@ def recommend(options: Namespace) -> None:
     argument(
         "--unknown", choices=_UNKNOWN, help="for an id that the fit lacks (default: an empty score)"
     ),
+    NAMES,
     OUTPUT,
     JSON,
     RANKING,
@@ -97,9 +101,9 @@ def recommend(options: Namespace) -> None:
 )
 def score(options: Namespace) -> None:
     """Score given pairs as `recommend` would: reader, writer, score."""
-    require_output(options.output, "table", options.fit, options.pairs)
+    require_output(options.output, "table", options.fit, options.pairs, options.names)
     fit, reading = load_ranked_fit(options), reading_options(options)
-    print_table(fit.score(options.pairs, unknown=options.unknown, **reading), options)
+    print_table(fit.score(options.pairs, **given(options, "unknown", "names"), **reading), options)
 
 
 @command(
@@ -120,6 +124,7 @@ def factors(options: Namespace) -> None:
     argument("reader", metavar="READER"),
     argument("writer", metavar="WRITER"),
     count(5, "topics and follows to show"),
+    NAMES,
     JSON,
     RANKING,
 )
@@ -129,14 +134,15 @@ def explain(options: Namespace) -> None:
     reader = as_id(options.reader, fit.graph.readers)
     writer = as_id(options.writer, fit.graph.writers)
     topics, follows = (
-        fit.explain(reader, writer, options.n, by=by).to_dict("records")
+        fit.explain(reader, writer, options.n, by=by, names=options.names).to_dict("records")
         for by in ("topic", "follow")
     )
     total = sum(row["score"] for row in topics)
     if options.json:
         return print_json({"score": total, "topics": topics, "follows": follows})
 
-    leading = fit.topics(3).groupby("topic")["writer"].agg(_listed)
+    shown = "writer_name" if options.names else "writer"
+    leading = fit.topics(3, names=options.names).groupby("topic")[shown].agg(_listed)
     names = {topic: f"topic {topic} ({writers})" for topic, writers in leading.items()}
     names |= {-1: "other topics, and those that do not recur", fit.num_topics: "popularity"}
     pair = f"{printable(writer)} | {printable(reader)}"
@@ -149,11 +155,15 @@ def explain(options: Namespace) -> None:
         if at == further:
             print("\nBy topic")
         part = row["reason"] if at < further else names.get(row["topic"], "an empty topic")
-        through = f", through {_listed(row['follows'])}" if row["follows"] else ""
+        through = (
+            f", through {_listed(row.get('follow_names', row['follows']))}"
+            if row["follows"]
+            else ""
+        )
         print(f"{row['share']:7.1%}  {part}{through}")
     print("\nBy follow")
     for row in follows[further:-1]:
-        print(f"{row['share']:7.1%}  {printable(row['follow'])}")
+        print(f"{row['share']:7.1%}  {printable(row.get('follow_name', row['follow']))}")
     print(f"{follows[-1]['share']:7.1%}  other follows, and the prior")
 
 
@@ -164,15 +174,16 @@ def explain(options: Namespace) -> None:
         "--side", choices=("writers", "readers"), default="writers", help="(default: writers)"
     ),
     count(10, "matches for each id"),
+    NAMES,
     OUTPUT,
     JSON,
 )
 def similar(options: Namespace) -> None:
     """List the writers, or readers, most like some others: id, rank, similar, similarity."""
-    require_output(options.output, "table", options.fit)
+    require_output(options.output, "table", options.fit, options.names)
     fit = load_graph_fit(options.fit)
     ids = as_ids(options.ids, getattr(fit.graph, options.side))
-    print_table(fit.similar(ids, options.n, side=options.side), options)
+    print_table(fit.similar(ids, options.n, side=options.side, names=options.names), options)
 
 
 @command(

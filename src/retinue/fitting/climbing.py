@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from retinue.arrays import Vector
 from retinue.data.graph import Graph
-from retinue.errors import InputError
 from retinue.predict.evaluation import HeldOut
+from retinue.predict.validating import validation_split
 
 _MOST_READERS = 6_000  # a trial is judged on the lists of this many readers
-_FEWEST_HELD_OUT = 30  # edges; fewer cannot tell settings apart
 
 Choice = dict[str, Any]
+
+
+class Split(NamedTuple):
+    """The graph that trials fit, the edges that judge them, and whose lists are judged."""
+
+    train: Graph
+    held_out: HeldOut
+    readers: Vector
 
 
 def climb(start: Choice, moves: list[list[str]], judge: Callable[[Choice], float]) -> Choice:
@@ -32,15 +38,16 @@ def climb(start: Choice, moves: list[list[str]], judge: Callable[[Choice], float
     return best
 
 
-def validation(graph: Graph, seed: int) -> tuple[Graph, HeldOut, Vector] | None:
-    """Return nine tenths of a graph, the other tenth, and the readers whose lists are judged."""
-    with suppress(InputError):  # a part is empty, or the parts share no reader and writer
-        train, test = graph.split(0.1, seed)
-        held_out = HeldOut.of(train, test)
-        if len(held_out.reader) >= _FEWEST_HELD_OUT:
-            readers = np.random.default_rng(seed).permutation(held_out.rankers)
-            return train, held_out, np.sort(readers[:_MOST_READERS])
-    return None
+def validation(
+    graph: Graph, seed: int, given: Graph | None = None, say: Callable[[str], None] | None = None
+) -> Split | None:
+    """Hold out some edges, unless they are ``given``. Return None if the graph is too small."""
+    if (split := validation_split(graph, seed, given)) is None:
+        return None
+    if say is not None:
+        say(f"Edges held out: {split.how}.")
+    readers = np.random.default_rng(seed).permutation(split.held_out.rankers)
+    return Split(split.train, split.held_out, np.sort(readers[:_MOST_READERS]))
 
 
 def _moved(choice: Choice, names: list[str], factor: float) -> Choice:
@@ -49,4 +56,7 @@ def _moved(choice: Choice, names: list[str], factor: float) -> Choice:
 
 def spelled(values: dict[str, Any]) -> str:
     """Return settings and scores as one line of text."""
-    return ", ".join(f"{name.removeprefix('num_')} {value:.5g}" for name, value in values.items())
+    return ", ".join(
+        f"{name.removeprefix('num_')} {value:{'.5g' if isinstance(value, float) else ''}}"
+        for name, value in values.items()
+    )

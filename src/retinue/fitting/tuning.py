@@ -16,21 +16,23 @@ import numpy as np
 from retinue.data.graph import Graph
 from retinue.errors import InputError, require_choice, require_count, require_number
 from retinue.fitting.budget import CORES, Costs, usual_budget
-from retinue.fitting.climbing import Choice, climb, spelled, validation
+from retinue.fitting.climbing import Choice, Split, climb, spelled, validation
 from retinue.fitting.defaults import usual_settings
 from retinue.fitting.graph_fitting import choose_model, sample
 from retinue.fitting.grouping import find_groups
 from retinue.fitting.job import Job
+from retinue.fitting.reasoning import choose_reasons
 from retinue.limits import MAX_TOPICS
 from retinue.models.core.conditional import Factors
 from retinue.models.model import Model
 from retinue.posterior.sampled import Sampled
+from retinue.predict.blending import Reasons
 from retinue.predict.evaluation import HeldOut
+from retinue.predict.exclusions import Exclusions
 from retinue.predict.ranking import Ranking
-from retinue.predict.recommending import Exclusions
 from retinue.predict.scoring import Lists, Scorer
 
-OF_AUTO = ("goal", "budget")  # the settings that only a search has
+OF_AUTO = ("goal", "budget", "validation")  # the settings that only a search has
 LIST_LENGTH = 20
 _LENGTHS = (10, LIST_LENGTH, 30, 40)  # rankings are judged on all, since one length is too noisy
 _SEARCH, _FINAL = 0.5, 0.45  # shares of the budget
@@ -43,15 +45,16 @@ _PLAN = ("num_chains", "num_sweeps", "num_warmup", "num_draws")
 
 
 def choose_settings(
-    graph: Graph, model: str | Model | None, given: Choice, job: Job
+    graph: Graph, model: str | Model | None, given: Choice, job: Job, with_reasons: bool = True
 ) -> tuple[Choice, Mapping[str, Any] | None]:
-    """Choose ``num_topics``, and for lists ``lambda1`` and the ranking, on a tenth of the edges.
+    """Choose ``num_topics``, and for lists ``lambda1``, the ranking and the reasons.
 
     Returns the settings for the final fit, which keep to those ``given``, and a record of the
     search. ``budget`` is in seconds on two cores, counted by `Costs`. A fit that is resumed, or
     found in the checkpoint, keeps the choice that it made.
     """
     goal, budget = given.get("goal", "lists"), given.get("budget")
+    held_out = given.get("validation")
     require_choice("goal", goal, "lists", "groups")
     require_number("budget", budget, 1, 10**7)
     if goal == "groups" and budget is not None:
@@ -83,6 +86,8 @@ def choose_settings(
 
     request = repr((budget, seed, made.name, made.settings, plan, "lambda1" in given))
     request += "" if goal == "lists" else f" for {goal}"
+    request += "" if held_out is None else f" on {held_out}"
+    request += "" if with_reasons else " with its reasons given"
     if (kept := job.kept(model)) is not None:
         record = kept.search or {}
         if record.get("request") != request or kept.problem.graph != graph:
@@ -94,11 +99,13 @@ def choose_settings(
     else:
         dense, seconds = not isinstance(made.conditional(), Factors), _FINAL * CORES * budget
         with_lambda = model in (None, "polya-w") and made.exact and "lambda1" not in given
-        start = _first_choice(graph, dense, with_lambda)
+        fewest = max(2, len(given["seeds"].names) if "seeds" in given else 0)
+        start = _first_choice(graph, dense, with_lambda, fewest)
         shape = Costs(graph.num_edges, start["num_topics"], dense).plan(seconds, plan)
-        search = _Search(graph, trial, say, dense, _SEARCH * CORES * budget, job.cores)
+        search = _Search(trial, say, dense, _SEARCH * CORES * budget, job.cores, fewest)
         with _nothing_kept():
-            chosen, ranking = search.run(start, shape, seed)
+            split = validation(graph, seed, held_out, say)
+            chosen, ranking, reasons = search.run(split, start, shape, with_reasons)
         record = {
             "request": request,
             "budget": budget,
@@ -106,7 +113,7 @@ def choose_settings(
             "chosen": chosen
             | Costs(graph.num_edges, chosen["num_topics"], dense).plan(seconds, plan),
             "ranking": ranking._asdict(),
-        }
+        } | ({} if reasons is None else {"reasons": reasons._asdict()})
     shown = spelled(record["chosen"] | record.get("ranking", {}))
     say(f"Fitting all {graph.num_edges:,} edges with {shown}.")
     return given | record["chosen"], record
@@ -124,20 +131,21 @@ def _nothing_kept() -> Iterator[None]:
 class _Search:
     """A climb along one setting at a time, for as long as the ``seconds`` last."""
 
-    graph: Graph
     sample: Callable[..., Sampled]
     say: Callable[[str], None]
     dense: bool
     seconds: float
     cores: int | None
+    fewest_topics: int
     trials: list[dict[str, Any]] = field(default_factory=list)
 
-    def run(self, start: Choice, shape: dict[str, int], seed: int) -> tuple[Choice, Ranking]:
+    def run(
+        self, split: Split | None, start: Choice, shape: dict[str, int], with_reasons: bool
+    ) -> tuple[Choice, Ranking, Reasons | None]:
         """Return the best choice found. Trials have the chains of ``shape``, but fewer of them."""
-        split = validation(self.graph, seed)
         if split is None:
             self.say("The graph is too small to compare settings on held-out edges.")
-            return start, _USUAL
+            return start, _USUAL, None
         train, held_out, readers = split
         costs = Costs(train.num_edges, start["num_topics"], self.dense)
         affordable = self.seconds / _TRIALS / costs.of(shape | {"num_chains": 1})
@@ -146,27 +154,30 @@ class _Search:
         self.seconds -= len(_RANKINGS) * draws * costs.draw
         if 2 * costs.of(shape) > self.seconds:
             self.say("The budget is too small to compare settings on held-out edges.")
-            return start, _USUAL
+            return start, _USUAL, None
         self.say(f"Trying settings on {len(held_out.reader):,} held-out edges, {spelled(shape)}:")
 
         most, excluded = min(MAX_TOPICS, train.num_edges // 10), Exclusions(train).table()
         leaders: list[tuple[float, Sampled]] = []
 
-        def measure(fits: list[Sampled], choice: Choice, ranking: Ranking) -> dict[str, float]:
-            scorer = Scorer(pair for f in fits for pair in ranking.mixtures(f))
+        def scorer_of(fits: list[Sampled], ranking: Ranking) -> Scorer:
+            return Scorer(pair for fit in fits for pair in ranking.mixtures(fit))
+
+        def measure(scorer: Scorer, choice: Choice, ranking: Choice, num_fits: int = 1) -> Choice:
             lists = list(scorer.best(readers, max(_LENGTHS), excluded, cores=self.cores))
-            scores = ranking._asdict() | _scores(held_out, lists)
-            self.trials.append(choice | {"num_chains": len(fits) * shape["num_chains"]} | scores)
+            scores = ranking | _scores(held_out, lists)
+            self.trials.append(choice | {"num_chains": num_fits * shape["num_chains"]} | scores)
             self.say(f"  {spelled(choice | scores)}")
             return scores
 
         def judge(choice: Choice) -> float:
             cost = costs._replace(num_topics=choice["num_topics"]).of(shape)
-            if cost > self.seconds or not 2 <= choice["num_topics"] <= most:
+            if cost > self.seconds or not self.fewest_topics <= choice["num_topics"] <= most:
                 return -1
             self.seconds -= cost
             trial = self.sample(train, **choice, **shape)
-            score = measure([trial], choice, _USUAL)[f"recall@{LIST_LENGTH}"]
+            scores = measure(scorer_of([trial], _USUAL), choice, _USUAL._asdict())
+            score = scores[f"recall@{LIST_LENGTH}"]
             leaders[:] = nlargest(_POOLED, [*leaders, (score, trial)], key=itemgetter(0))
             return score
 
@@ -174,11 +185,26 @@ class _Search:
         # best value depends little on K.
         chosen = climb(start, [list(start)] + [["lambda1"]] * ("lambda1" in start), judge)
         if not leaders:
-            return chosen, _USUAL
+            return chosen, _USUAL, None
         # The best ranking shifts with the number of chains, so it is judged on many.
         self.say("Trying rankings on the chains of the best trials together:")
         fits = [trial for _, trial in leaders]
-        return chosen, max(_RANKINGS, key=lambda ranking: measure(fits, {}, ranking)["mean_recall"])
+
+        def pooled(scorer: Scorer, ranking: Choice) -> float:
+            return measure(scorer, {}, ranking, len(fits))["mean_recall"]
+
+        recalls = {each: pooled(scorer_of(fits, each), each._asdict()) for each in _RANKINGS}
+        ranking, recall = max(recalls.items(), key=itemgetter(1))
+        if not with_reasons:
+            return chosen, ranking, None
+        self.say("Trying further reasons to follow:")
+        reasons = choose_reasons(
+            scorer_of(fits, ranking),
+            split,
+            recall,
+            lambda scorer, names: pooled(scorer, ranking._asdict() | {"reasons": names}),
+        )
+        return chosen, ranking, reasons
 
 
 def _scores(held_out: HeldOut, lists: list[Lists]) -> dict[str, float]:
@@ -190,11 +216,11 @@ def _scores(held_out: HeldOut, lists: list[Lists]) -> dict[str, float]:
     return at[LIST_LENGTH] | {"mean_recall": fmean(at[n][f"recall@{n}"] for n in _LENGTHS)}
 
 
-def _first_choice(graph: Graph, dense: bool, with_lambda: bool) -> Choice:
+def _first_choice(graph: Graph, dense: bool, with_lambda: bool, fewest: int) -> Choice:
     """About 150 edges a topic, but no fewer topics than by default, and a prior worth 30 edges."""
     most = min(graph.num_readers, graph.num_writers, 100 if dense else 3000)
     wanted = max(graph.num_edges / 150, usual_settings(graph)["num_topics"])
-    topics = max(2, int(_rounded(min(wanted, most))))
+    topics = max(fewest, int(_rounded(min(wanted, most))))
     strength = {"lambda1": _rounded(min(30 * topics / graph.num_edges, 0.2))}
     return {"num_topics": topics, **(strength if with_lambda else {})}
 

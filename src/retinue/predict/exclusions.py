@@ -64,7 +64,7 @@ class Exclusions:
         return accounts @ self._followed.T @ self._selves
 
     def paths(self, names: Sequence[str]) -> Paths:
-        """Return some further reasons' distributions over the writers who are new to each reader."""
+        """Return some reasons' distributions over the writers who are new to each reader."""
         return Paths(names, self._walks, self._walks.readers, self.table())
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The parts of a score: the topics, the reader's own follows and the further reasons that it is owed to."""
+"""The parts of a score: the reasons, the topics and the reader's follows that it is owed to."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ def _further_reasons(
 
 
 def _in_words(reason: str, accounts: int, followed: int) -> str:
-    """Word a reason that leads through some ``accounts``, of whom the reader has ``followed`` some."""
+    """Word a reason, given how many accounts it leads through and how many are followed."""
     if reason == "back":
         return "follows you"
     if reason == "similar":

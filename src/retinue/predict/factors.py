@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Vectors(NamedTuple):
-    """A row for each reader and each writer, such that ``readers @ writers.T`` is the topics' score.
+    """A row for each reader and each writer. ``readers @ writers.T`` is the topics' score.
 
     Attributes
     ----------

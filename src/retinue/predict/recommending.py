@@ -133,7 +133,7 @@ class Recommender:
             first = known.argmin()
             warnings.warn(
                 f"{(~known).sum():,} of the {len(known):,} pairs have no score, because the fit "
-                f"lacks their reader or writer, as in {some(ids[first] for ids in table.values())}.",
+                f"lacks one of their ids, as in {some(ids[first] for ids in table.values())}.",
                 stacklevel=3,
             )
         frame = pd.DataFrame(table | {"score": scores})
@@ -167,7 +167,7 @@ class Recommender:
     def _table(
         self, lists: Iterable[Lists], names: Vector, placed: Vector, request: Request
     ) -> pd.DataFrame:
-        """Return the ``lists`` of the readers who were ``placed``, and any of the other ``names``."""
+        """Return the ``lists`` of the readers who were ``placed``, and any for the rest."""
         import pandas as pd
 
         shape = len(names), min(request.n, self.graph.num_writers)

@@ -77,7 +77,7 @@ class Scorer:
             cells.append(_single(theta.cells))
             smoothing.append((theta.left, theta.right))
             counts.append(_cut(_single(phi.cells), order, spans))
-        self.num_draws = len(cells)
+        self.num_draws, self._widths = len(cells), [each.shape[1] for each in cells]
         left, right = _few_terms(smoothing)
         self.theta = Table(_single(sparse.hstack(cells, "csr")), left / self.num_draws, right)
         self.theta.cells.data /= self.num_draws
@@ -160,7 +160,7 @@ class Scorer:
         return [b[run] for b in batches for run in runs(b >= 0, reach[b], _MOST_STEPS)]
 
     def mass_outside(self, readers: Vector, known: sparse.csr_array) -> Vector:
-        """Estimate the sum of the topics' scores of each reader, over all but the ``known`` writers.
+        """Estimate each reader's total score from the topics, over all but the ``known`` writers.
 
         The sum itself would cost as much as the reader's list. So the part that is owed to the
         counts is taken from a few of the draws, and scaled up.
@@ -173,7 +173,7 @@ class Scorer:
         return np.maximum(counted, 0) + np.maximum(smoothed, 0)
 
     def factors(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Return a row for each reader and one for each writer, whose product is the topics' score."""
+        """Return a row for each reader and each writer, whose product is the topics' score."""
         cells, loadings, _ = self._topics(np.arange(self.theta.cells.shape[0]))
         writers = [
             sparse.hstack([block.counts.T, sparse.csr_array(block.smoothing.T)], "csr")
@@ -220,7 +220,7 @@ class Scorer:
         """A few draws' counts, scaled up, and the smoothing, by writer; and their totals."""
         draws = np.linspace(0, self.num_draws - 1, min(self.num_draws, _SAMPLED_DRAWS)).astype(int)
         sampled = np.isin(np.arange(self.num_draws), draws) * self.num_draws / len(draws)
-        scale = np.repeat(sampled, self.theta.cells.shape[1] // self.num_draws)
+        scale = np.repeat(sampled, self._widths)
         picking = _single(sparse.csr_array(sparse.diags_array(scale)))
         picking.eliminate_zeros()
         blocks, place = self._writers.blocks, self._writers.place

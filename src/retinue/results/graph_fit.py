@@ -54,7 +54,7 @@ class Fit(Result):
 
     posterior: Sampled
 
-    def topics(self, n: int = 10, *, by: str = "consensus") -> pd.DataFrame:
+    def topics(self, n: int = 10, *, by: str = "consensus", names: Any = None) -> pd.DataFrame:
         """List each topic's ``n`` leading writers.
 
         Parameters
@@ -63,6 +63,8 @@ class Fit(Result):
             ``"consensus"`` leads with the two best-known writers whose main topic this is, and goes
             on with those whom the chains agree are followed here and little elsewhere.
             ``"lift"`` ranks by phi_kw ln(phi_kw / pi_w), and ``"probability"`` by phi_kw.
+        names
+            Display names, as `named` takes them. The other tables take them too.
 
         Returns
         -------
@@ -71,7 +73,7 @@ class Fit(Result):
             topic's share of the edges) and ``stability`` (from 0 to 1: how fully other chains found
             it too).
         """
-        return listing.topics(self.posterior, n, by)
+        return self.named(listing.topics(self.posterior, n, by), names)
 
     def recommend(
         self,
@@ -85,6 +87,7 @@ class Fit(Result):
         among: Any = None,
         exclude: Any = None,
         unknown: str = "error",
+        names: Any = None,
     ) -> pd.DataFrame:
         """Return the ``n`` best writers for one reader, several, or by default all.
 
@@ -121,12 +124,14 @@ class Fit(Result):
         wanted = Filter.of(self.graph, among, exclude)
         request = Request(n, exclude_seen, exclude_self, exclude_followers, wanted, unknown)
         if follows is None:
-            return self.recommender.for_readers(readers, request)
+            return self.named(self.recommender.for_readers(readers, request), names)
         if readers is not None:
             raise InputError("Give either readers of the fit or a new reader's follows, not both.")
-        return self.recommender.for_newcomers(follows, request)
+        return self.named(self.recommender.for_newcomers(follows, request), names)
 
-    def score(self, pairs: Any, *, unknown: str | None = None, **options: Any) -> pd.DataFrame:
+    def score(
+        self, pairs: Any, *, unknown: str | None = None, names: Any = None, **options: Any
+    ) -> pd.DataFrame:
         """Return the score that `recommend` would give each pair of a reader and a writer.
 
         Parameters
@@ -147,7 +152,8 @@ class Fit(Result):
         """
         if unknown is not None:
             require_choice("unknown", unknown, *UNKNOWN)
-        return self.recommender.for_pairs(asked_pairs(self.graph, pairs, **options), unknown)
+        table = self.recommender.for_pairs(asked_pairs(self.graph, pairs, **options), unknown)
+        return self.named(table, names)
 
     def factors(self, rank: int | None = None) -> Vectors:
         """Return ``readers`` and ``writers``, whose product is the topics' score, and their ids.
@@ -185,7 +191,7 @@ class Fit(Result):
         return Fit(Sampled(replace(self.run, search=search)))
 
     def explain(
-        self, reader: Any, writer: Any, n: int | None = 10, *, by: str = "topic"
+        self, reader: Any, writer: Any, n: int | None = 10, *, by: str = "topic", names: Any = None
     ) -> pd.DataFrame:
         """Split a writer's score into its ``n`` largest parts, or all, and a row of the rest.
 
@@ -205,17 +211,59 @@ class Fit(Result):
             A fit with further `reasons` has the column ``reason`` too, and first a row for each
             that applies, such as "follows you".
         """
-        return explaining.explain(self.recommender, reader, writer, by, n)
+        return self.named(explaining.explain(self.recommender, reader, writer, by, n), names)
 
-    def similar(self, ids: Any, n: int = 10, *, side: str = "writers") -> pd.DataFrame:
+    def similar(
+        self, ids: Any, n: int = 10, *, side: str = "writers", names: Any = None
+    ) -> pd.DataFrame:
         """Return the ``n`` writers, or readers, whose topics are most like those of each id.
 
         The columns are ``id``, ``rank``, ``similar`` and ``similarity``, from 0 to 1.
         """
-        return similarity.similar(self.posterior, ids, n, side)
+        return self.named(similarity.similar(self.posterior, ids, n, side), names, side)
 
-    def evaluate(self, test: Any, n: int = 20, *, exclude_self: bool | None = None) -> pd.Series:
+    def update(
+        self,
+        edges: Any = None,
+        *,
+        num_sweeps: int | None = None,
+        cores: int | None = None,
+        progress: bool | None = None,
+        **options: Any,
+    ) -> Fit:
+        """Return the fit with more edges, readers and writers. Its topics keep their numbers.
+
+        Parameters
+        ----------
+        edges
+            Anything that `read_edges` reads. It is read as the fit's graph was, unless ``options``
+            say otherwise. Rows whose value is too low count as seen.
+        num_sweeps
+            How often the chains sweep the whole graph, once the new edges have labels. By default
+            not at all, until a tenth of the edges have come since the last sweep. Then they run as
+            long as the fit did.
+        cores, progress
+            As in `retinue.fit`.
+
+        Examples
+        --------
+        >>> fit = retinue.fit(retinue.planted_graph().graph, num_topics=5, num_sweeps=10)
+        >>> fit.update([(400, 3), (400, 25)]).graph.num_readers
+        401
+        """
+        from retinue.io.held_out_reading import read_additions
+        from retinue.posterior.updating import updated
+
+        more = read_additions(self.graph, edges, **options)
+        return Fit(updated(self.posterior, more, num_sweeps, cores, progress))
+
+    def evaluate(
+        self, test: Any, n: int = 20, *, exclude_self: bool | None = None, rivals: bool = False
+    ) -> pd.Series | pd.DataFrame:
         """Score held-out edges, given as a `Graph` or as anything that `read_edges` reads.
+
+        With ``rivals``, the result is a DataFrame. Its column ``fit`` holds the scores, and it has
+        another for each simple rule: ``popularity``, ``following back`` and ``neighbours``.
 
         Returns
         -------
@@ -229,9 +277,11 @@ class Fit(Result):
         import pandas as pd
 
         edges = held_out_edges(self.graph, test)
-        return pd.Series(
-            evaluation.evaluate(self.recommender, edges, n, exclude_self), dtype=object
-        )
+        scores = evaluation.evaluate(self.recommender, edges, n, exclude_self)
+        if not rivals:
+            return pd.Series(scores, dtype=object)
+        others = evaluation.evaluate_rivals(self.recommender, edges, n, exclude_self)
+        return pd.DataFrame({"fit": scores, **others}, list(scores), dtype=object)
 
     def paths(self, test: Any = None) -> PathResults:
         """Return which edges a two-path model owes to popularity, and what sets them apart."""
