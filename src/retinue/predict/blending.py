@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH = 4096  # readers
+_SAMPLED_SCORES, _FEWEST_SAMPLED = 2**29, 500  # for `new_perplexity`, in scores and in readers
+_SCORES_AT_ONCE = 2**22
 _LEAST_MASS = 1e-9  # of the topics, for a reader who already follows nearly everybody
 
 
@@ -171,13 +173,17 @@ def new_perplexity(
 ) -> float:
     """Return the perplexity of new edges, with the scores scaled to sum to one over new writers.
 
-    ``known`` is true for the pairs that are not new. This scores every writer for each reader.
+    ``known`` is true for the pairs that are not new. The scaling takes every score of a reader,
+    so on a large graph only a fixed sample of the readers counts.
     """
+    size = max(_FEWEST_SAMPLED, _SAMPLED_SCORES // known.shape[1])
+    sample = np.random.default_rng(0).permutation(np.unique(reader))[:size]
+    if not (kept := np.isin(reader, sample) & ~known[reader, writer]).any():
+        return np.nan
+    reader, writer = reader[kept], writer[kept]
     readers, row = np.unique(reader, return_inverse=True)
     totals = []
-    for batch in np.array_split(
-        readers, min(len(readers), 1 + len(readers) * known.shape[1] // 2**24)
-    ):
+    for batch in scorer.batches(readers, max(1, _SCORES_AT_ONCE // known.shape[1])):
         scores = scorer.scores(batch)
         scores[known[batch].nonzero()] = 0
         totals.append(scores.sum(axis=1, dtype=float))
