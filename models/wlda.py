@@ -33,6 +33,8 @@ from retinue.models.model import Model
 from retinue.models.polya import Polya
 from retinue.models.weights import HEAVIEST, SCHEMES, edge_weights
 
+_ALPHA_WITH_VALUES = 0.03  # the paper's 0.1 can cost more recall than such weights gain
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class WLDA(Model):
@@ -42,7 +44,8 @@ class WLDA(Model):
     ----------
     base
         The model whose edges are weighted, with its priors and its rule. Priors cannot be learned
-        from weighted counts, so alpha is 0.1 and beta 0.01 unless the base is given others.
+        from weighted counts, so alpha is 0.1 (0.03 with weights from values) and beta 0.01,
+        unless the base is given others.
     side
         Whose degree sets the weight: the writer's (``"w"``), the reader's (``"r"``) or both
         (``"wr"``).
@@ -92,7 +95,9 @@ class WLDA(Model):
     @cached_property
     def fixed_base(self) -> LDA:
         """The base model, with the customary alpha and beta in place of learned ones."""
-        fixed: dict[str, Any] = {n: CUSTOMARY[n] for n in self.base.learned if n in CUSTOMARY}
+        by_values = isinstance(self.weights, str) and self.weights == "values"
+        usual = {**CUSTOMARY, "alpha": _ALPHA_WITH_VALUES} if by_values else CUSTOMARY
+        fixed: dict[str, Any] = {n: usual[n] for n in self.base.learned if n in usual}
         return replace(self.base, **fixed)
 
     # Settings

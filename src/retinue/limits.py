@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from retinue.errors import InputError
 
-MOST_UNSWEPT = 0.1  # the share of edges that `update` may add before the chains sweep again
+MOST_UNSWEPT = 0.25  # the share of edges that `update` may add before the chains sweep again
 MAX_TOPICS = 50_000  # labels have 16 bits
 MAX_EDGES = 2_000_000_000  # edges are numbered in 31 bits
 MAX_SHARD_EDGES = 400_000_000  # lists take up to five words an edge, also addressed in 31 bits

@@ -57,7 +57,7 @@ def split(options: Namespace) -> None:
         dest="num_sweeps",
         type=int,
         metavar="N",
-        help="of the whole graph (default: none, until a tenth of the edges are new)",
+        help="of the whole graph (default: none, until a quarter of the edges are new)",
     ),
     argument("--cores", type=int, metavar="N", help="(default: all)"),
     PROGRESS,
