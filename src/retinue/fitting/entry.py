@@ -29,6 +29,10 @@ from retinue.results.document_fit import DocumentFit
 from retinue.results.graph_fit import Fit, held_out_edges
 
 P = ParamSpec("P")
+_FOR_DOCUMENTS = (  # the options of `read_documents` that `read_edges` lacks
+    *("ids", "vocabulary", "labels", "references", "link_options", "min_documents"),
+    *("stop_words", "token_pattern", "tokenizer", "stem", "phrases", "phrase_threshold"),
+)
 
 
 class _Untyped(Protocol[P]):
@@ -144,7 +148,7 @@ def fit(
         ``{"games": {"steam": 50}}``, or a table or file of topic, member and weight.
     **settings
         The model's own, such as ``rule``, ``alpha``, ``beta``, ``lambda1`` or ``path_share``;
-        and the options of `read_edges`, if ``graph`` is still to be read.
+        and the options of `read_edges` or `read_documents`, if ``graph`` is still to be read.
 
     Examples
     --------
@@ -157,9 +161,8 @@ def fit(
     job = Job(
         cores=cores, progress=progress, cluster=cluster, checkpoint=checkpoint, resume=earlier
     )
-    reading = {
-        field.name: settings.pop(field.name) for field in fields(Options) if field.name in settings
-    }
+    keywords = [*(field.name for field in fields(Options)), *_FOR_DOCUMENTS]
+    reading = {name: settings.pop(name) for name in keywords if name in settings}
     settings |= _given(num_topics=num_topics, num_chains=num_chains, num_sweeps=num_sweeps)
     settings |= _given(num_warmup=num_warmup, num_draws=num_draws, seed=seed)
     settings |= _given(plain=plain, shards=shards, device=device)
@@ -169,6 +172,7 @@ def fit(
         settings[name] = value
 
     of_documents = isinstance(model, PLSA) or model in DOCUMENT_MODELS
+    of_documents |= any(name in reading for name in _FOR_DOCUMENTS)
     if isinstance(graph, Corpus) or links is not None or of_documents:
         if validation is not None:
             raise InputError(
