@@ -19,12 +19,12 @@ from retinue.cli.fit_commands import compare, fit, inspect
 from retinue.cli.flags import parse
 from retinue.cli.predict_commands import explain, infer, recommend, similar
 from retinue.cli.printing import checked_output, tell
-from retinue.cli.shipping_commands import split
+from retinue.cli.shipping_commands import split, update
 from retinue.cli.topic_commands import clusters, export, memberships, network, paths, topics
 from retinue.errors import InputError
 
 COMMANDS = (
-    *(demo, inspect, split, fit),
+    *(demo, inspect, split, fit, update),
     *(topics, memberships, clusters, paths, network, export),
     *(recommend, explain, similar, infer),
     *(evaluate, report, compare, verify),
