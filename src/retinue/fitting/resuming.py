@@ -18,6 +18,11 @@ def continued(run: Run, earlier: Run | None, job: Job) -> Run:
 
     Work that does not lead to ``run`` is refused, so that it is never written over.
     """
+    if earlier is not None and earlier.numbering is not None:
+        raise InputError(
+            "Cannot resume a fit that was updated. To run its chains on, give `num_sweeps` to "
+            "update. For more chains, start a new fit."
+        )
     if earlier is not None and (difference := _difference(earlier, run, may_extend=True)):
         raise InputError(f"Cannot resume: {difference}. Give the same as then, or start a new fit.")
     if (kept := job.kept(run.problem.model)) is not None:

@@ -74,8 +74,8 @@ class Placer:
         """Read documents as the fit's were read. Only links to or from the fit's ones count."""
         if isinstance(source, NewDocuments):
             return source
-        for name in sorted(options.keys() & {"stop_words", "token_pattern", "min_documents"}):
-            raise InputError(f"Leave out `{name}`: new documents are read with the fit's words.")
+        if "min_documents" in options:
+            raise InputError("Leave out `min_documents`: new documents have the fit's words.")
         known = self.corpus
         link_options = {"like": known.intake.links, **(options.pop("link_options", None) or {})}
         corpus = read_documents(source, like=known, **options)
@@ -83,6 +83,8 @@ class Placer:
         cells, shape = corpus.counts[:, words >= 0], (corpus.num_documents, known.num_words)
         parts = cells.data, words[words >= 0][cells.indices], cells.indptr
         counts = sparse.csr_array(parts, shape).sorted_indices()
+        if not (given := links is not None):
+            links, link_options = corpus.references, {"split": False}
         if links is None or not self.xi:
             return NewDocuments(corpus, counts, np.zeros((shape[0], self.posterior.num_topics)))
         if sparse.issparse(links):
@@ -93,9 +95,11 @@ class Placer:
             new = corpus.ids.find(ids)
             return np.where(new >= 0, size + new, known.ids.find(ids))
 
-        listed = read_links(links, find, link_options, known=(known.ids, corpus.ids))
+        listed = read_links(
+            links, find, link_options, known=(known.ids, corpus.ids), required=given
+        )
         inward = self.surfer.followed(listed.matrix(size + shape[0]))[:size, size:].T.tocsr()
-        return NewDocuments(corpus, counts, self._pull(inward), inward.nnz, listed.reading)
+        return NewDocuments(corpus, counts, self._pull(inward), inward.nnz, listed.reading * given)
 
     def theta(self, new: NewDocuments) -> Matrix:
         """Return the documents' topics. One with no known word or link gets the corpus's."""

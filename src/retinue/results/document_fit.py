@@ -62,7 +62,9 @@ class DocumentFit(Result):
         table = listing.topics(self.posterior, n, by)
         return table.assign(coherence=self.coherence[table["topic"]])
 
-    def important(self, n: int = 10, *, members_first: bool = True) -> pd.DataFrame:
+    def important(
+        self, n: int = 10, *, members_first: bool = True, names: Any = None
+    ) -> pd.DataFrame:
         """List each topic's ``n`` most important documents, by topical ranking of directed links.
 
         A much-cited document is important in every topic. So with ``members_first``, the documents
@@ -78,7 +80,7 @@ class DocumentFit(Result):
 
         n, surfer = require_count("n", n), replace(self._surfer, direction="directed")
         scores = surfer.rank(self.corpus.links, self.shares).scores
-        return leaders(scores, self.shares, self.corpus.ids, n, members_first)
+        return self.named(leaders(scores, self.shares, self.corpus.ids, n, members_first), names)
 
     def link_flow(self) -> pd.DataFrame:
         """Share out each link among the pairs of topics at its two ends.
@@ -224,8 +226,8 @@ class DocumentFit(Result):
 
         return document_scores(self.placer, self.placer.read(test))
 
-    def _important(self) -> pd.DataFrame | None:
-        return self.important() if self.corpus.num_links else None
+    def _important(self, members_first: bool = True) -> pd.DataFrame | None:
+        return self.important(members_first=members_first) if self.corpus.num_links else None
 
     def _more_tables(self, n: int) -> dict[str, pd.DataFrame]:
         tables = {"clusters": self.clusters()}
