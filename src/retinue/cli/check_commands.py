@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import runpy
 import sys
 from argparse import Namespace
-from collections.abc import Container, Iterator
-from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
-from traceback import extract_tb
+from contextlib import redirect_stdout
 from typing import Any
 
 import retinue
@@ -17,12 +13,14 @@ from retinue.cli.printing import for_terminal, print_json, print_values, require
 from retinue.cli.reading_flags import (
     add_link_options,
     add_reading_options,
+    add_tokenizer,
     new_document_options,
     read_new_documents,
     read_test_edges,
     reading_options,
 )
 from retinue.cli.saved_fits import RANKING
+from retinue.cli.user_code import blamed_on, defined_in_file
 from retinue.errors import InputError
 from retinue.inference.checks.outcome import CHECKS
 
@@ -69,6 +67,7 @@ def evaluate(options: Namespace) -> None:
     argument("--test", metavar="FILE", help=_TEST),
     argument("--names", metavar="FILE", help="a table of ids and their display names"),
     add_reading_options,
+    add_tokenizer,
 )
 def report(options: Namespace) -> None:
     """Write one HTML page that says whether to trust a fit, with its topics and checks."""
@@ -78,7 +77,8 @@ def report(options: Namespace) -> None:
     if test is not None and isinstance(fit, retinue.Fit):
         test = read_test_edges(fit.graph, options)
     elif test is not None and isinstance(fit, retinue.DocumentFit):
-        test = read_new_documents(fit, test, **reading_options(options)).corpus
+        given = reading_options(options) | {"tokenizer": options.tokenizer}
+        test = read_new_documents(fit, test, **given).corpus
     print(for_terminal(fit.report(options.output, test=test, names=options.names)))
     tell(f"Wrote {options.output}.")
 
@@ -106,11 +106,16 @@ def verify(options: Namespace) -> int:
     """Check samplers against their declared models."""
     files: dict[str, dict[str, Any]] = {}
     # What a user's code prints is not a result.
-    with redirect_stdout(sys.stderr), _blamed_on(files):
+    with redirect_stdout(sys.stderr), blamed_on(files):
         result = retinue.verify(
-            *(_found(m, files) if ":" in m or m.endswith(".py") else m for m in options.models),
-            conditional=None if options.conditional is None else _found(options.conditional, files),
-            data=None if options.data is None else _found(options.data, files),
+            *(
+                defined_in_file(m, files) if ":" in m or m.endswith(".py") else m
+                for m in options.models
+            ),
+            conditional=None
+            if options.conditional is None
+            else defined_in_file(options.conditional, files),
+            data=None if options.data is None else defined_in_file(options.data, files),
             rule=options.rule,
             checks=None if options.checks is None else options.checks.split(","),
             seed=options.seed,
@@ -121,35 +126,3 @@ def verify(options: Namespace) -> int:
     else:
         print(result)
     return 0 if result.passed else 1
-
-
-def _found(reference: str, files: dict[str, dict[str, Any]]) -> Any:
-    """Return what ``file.py:name`` refers to. ``files`` holds the contents of those already run."""
-    path, _, name = reference.rpartition(":")
-    if not path:
-        raise InputError(f"Name a file and something in it, as in model.py:Name, not {reference}.")
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}.")
-    if path not in files:
-        sys.path.insert(0, str(Path(path).parent))  # as when Python runs it
-        files[path] = {}
-        files[path] = runpy.run_path(path)
-    if name not in files[path]:
-        raise InputError(f"{path} defines no {name}.")
-    return files[path][name]
-
-
-@contextmanager
-def _blamed_on(paths: Container[str]) -> Iterator[None]:
-    """Turn an error in a user's own code into one message with its line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except SyntaxError as error:
-        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
-    except Exception as error:
-        for frame in reversed(extract_tb(error.__traceback__)):
-            if frame.filename in paths:
-                raise InputError(f"{frame.filename}, line {frame.lineno}: {error!r}.") from error
-        raise
