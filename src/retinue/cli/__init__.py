@@ -17,7 +17,7 @@ from retinue.cli.check_commands import evaluate, report, verify
 from retinue.cli.demo import demo
 from retinue.cli.fit_commands import compare, fit, inspect
 from retinue.cli.flags import parse
-from retinue.cli.predict_commands import explain, infer, recommend, similar
+from retinue.cli.predict_commands import explain, factors, infer, recommend, score, similar
 from retinue.cli.printing import checked_output, tell
 from retinue.cli.shipping_commands import split, update
 from retinue.cli.topic_commands import clusters, export, memberships, network, paths, topics
@@ -26,7 +26,7 @@ from retinue.errors import InputError
 COMMANDS = (
     *(demo, inspect, split, fit, update),
     *(topics, memberships, clusters, paths, network, export),
-    *(recommend, explain, similar, infer),
+    *(recommend, score, explain, similar, factors, infer),
     *(evaluate, report, compare, verify),
 )
 

@@ -45,6 +45,10 @@ def _count_or_auto(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
+def _reasons(text: str) -> bool | list[str]:
+    return text == "all" if text in ("all", "none") else text.replace(",", " ").split()
+
+
 RUN = Settings(
     "the model and the run",
     (
@@ -61,6 +65,14 @@ RUN = Settings(
         Setting("--goal", "goal", str, "of --topics auto: lists (a graph's default) or groups"),
         Setting("--budget", "budget", float, "with --goal lists: about how many seconds to take"),
         Setting("--validation", "validation", str, "the edges that auto is judged on", "FILE"),
+        Setting(
+            "--reasons",
+            "reasons",
+            _reasons,
+            "to follow, besides topics: some of back,neighbours,similar, or all that suit the "
+            "graph, or none (the default, unless --topics auto finds that they help)",
+            "NAMES",
+        ),
         Setting("--chains", "num_chains", int, "more chains predict better (default: 4 or 8)"),
         Setting(
             "--sweeps", "num_sweeps", int, "each chain's, warm-up included (default: until settled)"

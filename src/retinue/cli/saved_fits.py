@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,11 +13,19 @@ from retinue.errors import InputError
 if TYPE_CHECKING:
     from retinue.data.ids import Ids
 
+
+def _none(text: str) -> bool:
+    if text != "none":
+        raise ArgumentTypeError("only `retinue fit` learns reasons, so give none or leave this out")
+    return False
+
+
 RANKING = Settings(
     "ordering the lists (default: as the fit does)",
     (
         Setting("--power", "power", float, "below 1, a reader's lesser topics and writers gain"),
         Setting("--novelty", "novelty", float, "above 0, writers with fewer followers gain"),
+        Setting("--reasons", "reasons", _none, "rank by the topics alone", "none"),
     ),
 )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 
@@ -13,6 +13,7 @@ from retinue.fitting.cluster import Cluster
 from retinue.fitting.corpus_fitting import fit_corpus
 from retinue.fitting.graph_fitting import sample
 from retinue.fitting.job import Job
+from retinue.fitting.reasoning import wanted_reasons, with_reasons
 from retinue.fitting.seeding import seeds_for
 from retinue.fitting.tuning import choose_settings
 from retinue.io.atomic import FilePath
@@ -78,6 +79,7 @@ def fit(
     goal: Literal["lists", "groups"] | None = None,
     budget: float | None = None,
     validation: Any = None,
+    reasons: bool | str | Sequence[str] | None = None,
     links: Any = None,
     seeds: Any = None,
     **settings: Any,
@@ -140,6 +142,10 @@ def fit(
     validation
         With ``num_topics="auto"``: the edges on which to compare settings. They are not fitted.
         By default a tenth of the graph's own is held out, and if they have times, the latest.
+    reasons
+        Further reasons to follow: some of ``"back"``, ``"neighbours"`` and ``"similar"``, True for
+        those that suit the graph, or False for none. Their weights are learned on held-out edges.
+        By default there are none, but ``"auto"`` adds those that help.
     links
         The links between documents, as `read_documents` takes them.
     seeds
@@ -167,17 +173,15 @@ def fit(
     settings |= _given(num_warmup=num_warmup, num_draws=num_draws, seed=seed)
     settings |= _given(plain=plain, shards=shards, device=device)
     for name, value in _given(goal=goal, budget=budget, validation=validation).items():
-        if num_topics != "auto":
+        if num_topics != "auto" and not (name == "validation" and reasons):
             raise InputError(f'`{name}` is for `num_topics="auto"`. Give both, or neither.')
         settings[name] = value
 
     of_documents = isinstance(model, PLSA) or model in DOCUMENT_MODELS
     of_documents |= any(name in reading for name in _FOR_DOCUMENTS)
     if isinstance(graph, Corpus) or links is not None or of_documents:
-        if validation is not None:
-            raise InputError(
-                "`validation` is for the edges of a graph. Leave it out for documents."
-            )
+        for name in _given(validation=validation, reasons=reasons):
+            raise InputError(f"`{name}` is for the edges of a graph. Leave it out for documents.")
         settings |= _given(watch=watch)  # a model of documents refuses it
         corpus = _as_corpus(graph, links, reading)
         settings |= {} if seeds is None else {"seeds": seeds_for(corpus, seeds)}
@@ -191,10 +195,13 @@ def fit(
         model = WEIGHTED
     if validation is not None:
         settings["validation"] = held_out_edges(graph, validation)
+    names, held_out = wanted_reasons(graph, reasons, settings, job), settings.get("validation")
     if num_topics == "auto":
-        settings, search = choose_settings(graph, model, settings, job)
+        settings, search = choose_settings(graph, model, settings, job, with_reasons=names is None)
+    settings.pop("validation", None)
     watched = None if watch is None else held_out_edges(graph, watch)
-    return Fit(sample(graph, model, settings, job, watched, search))
+    posterior = sample(graph, model, settings, job, watched, search)
+    return Fit(with_reasons(posterior, names, held_out, job))
 
 
 def load(path: FilePath, model: type[Model] | Model | None = None) -> Fit | DocumentFit:

@@ -6,13 +6,16 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from retinue.arrays import Vector
 from retinue.data.graph import Graph
 from retinue.errors import InputError, require_count
 from retinue.posterior.interface import Posterior
 from retinue.posterior.pairs import pair_probabilities
-from retinue.predict.recommending import Exclusions, Recommender
+from retinue.predict.blending import new_perplexity
+from retinue.predict.exclusions import Exclusions
+from retinue.predict.recommending import Recommender
 from retinue.predict.rivals import lists_of, rivals
 from retinue.predict.scoring import Lists
 
@@ -117,26 +120,36 @@ def probabilities(posterior: Posterior, readers: Vector, writers: Vector) -> Vec
 
 
 def evaluate(
-    recommender: Recommender, test: Graph, n: int, exclude_self: bool | None
+    recommender: Recommender,
+    test: Graph,
+    n: int,
+    exclude_self: bool | None,
+    exclude_followers: bool = False,
 ) -> dict[str, Any]:
     """Return the perplexity of the test edges, the scores of lists of ``n``, and edges' counts."""
     posterior, n = recommender.posterior, require_count("n", n)
-    held_out = HeldOut.of(recommender.graph, test, exclude_self)
-    excluded = recommender.exclusions.table(oneself=exclude_self)
+    held_out, excluded = _judged(recommender, test, exclude_self, exclude_followers)
     best = recommender.scorer.best(held_out.rankers, n, excluded)
     return {
         "perplexity": perplexity(probabilities(posterior, held_out.reader, held_out.writer)),
+        "new_perplexity": new_perplexity(
+            recommender.scorer, excluded, held_out.reader, held_out.writer
+        ),
         **held_out.ranking_scores(best, n, posterior.axes.frequencies),
         **held_out.counts(),
     }
 
 
 def evaluate_rivals(
-    recommender: Recommender, test: Graph, n: int, exclude_self: bool | None
+    recommender: Recommender,
+    test: Graph,
+    n: int,
+    exclude_self: bool | None,
+    exclude_followers: bool = False,
 ) -> dict[str, dict[str, float]]:
     """Return the scores of each simple rule. Only popularity gives probabilities."""
-    held_out = HeldOut.of(recommender.graph, test, exclude_self)
-    scores = rival_scores(recommender, held_out, held_out.rankers, n, exclude_self)
+    held_out, excluded = _judged(recommender, test, exclude_self, exclude_followers)
+    scores = rival_scores(recommender, held_out, held_out.rankers, n, excluded)
     followers = recommender.posterior.axes.frequencies
     scores["popularity"]["perplexity"] = perplexity(followers[held_out.writer] / followers.sum())
     return scores
@@ -147,15 +160,29 @@ def rival_scores(
     held_out: HeldOut,
     readers: Vector,
     n: int,
-    exclude_self: bool | None = None,
+    excluded: sparse.csr_array | None = None,
 ) -> dict[str, dict[str, float]]:
     """Score the lists that each simple rule gives some readers, as `evaluate` scores a fit's."""
     exclusions, followers = recommender.exclusions, recommender.posterior.axes.frequencies
-    excluded = exclusions.table(oneself=exclude_self)
+    excluded = exclusions.table() if excluded is None else excluded
     return {
         name: held_out.ranking_scores(lists_of(rule, readers, n, excluded, followers), n, followers)
         for name, rule in rivals(recommender.graph, exclusions.same_accounts).items()
     }
+
+
+def _judged(
+    recommender: Recommender, test: Graph, exclude_self: bool | None, exclude_followers: bool
+) -> tuple[HeldOut, sparse.csr_array]:
+    """Return the test edges that count, and the pairs that no list may hold."""
+    held_out, exclusions = HeldOut.of(recommender.graph, test, exclude_self), recommender.exclusions
+    excluded = exclusions.table(oneself=exclude_self)
+    if not exclude_followers:
+        return held_out, excluded
+    if not (kept := ~exclusions.followers[held_out.reader, held_out.writer]).any():
+        raise InputError("Every test edge follows someone back. Leave out `exclude_followers`.")
+    others = HeldOut(*(part[kept] if np.ndim(part) else part for part in held_out))  # type: ignore[arg-type, index]
+    return others, excluded + exclusions.followers
 
 
 def _recall(hits: Vector, wanted: Vector) -> Any:
