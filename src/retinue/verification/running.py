@@ -22,6 +22,7 @@ from retinue.messages import progress_bar
 from retinue.models.model import Model
 from retinue.models.names import DOCUMENT_MODELS, NAMES
 from retinue.models.plsa import PLSA
+from retinue.verification import further_reasons
 from retinue.verification.fitted import check_results
 from retinue.verification.functions import check_function, with_formula
 
@@ -105,8 +106,9 @@ def verify(
     Parameters
     ----------
     *models
-        Names of built-in models (by default, all), or `Model` objects of your own, which are
-        checked with the settings that they have. Or, with ``conditional``, one NumPyro function.
+        Names of built-in models or ``"reasons"`` (by default, all), or `Model` objects of your
+        own, which are checked with the settings that they have. Or, with ``conditional``, one
+        NumPyro function.
     conditional
         A function that returns each topic's unnormalised weight for one edge. Its parameters and
         the NumPyro function's are filled in by name. Both may ask for ``num_readers``,
@@ -154,7 +156,8 @@ def verify(
     elif models and not given:
         raise InputError("The list of models is empty. Leave it out to check them all.")
     else:
-        jobs = [job for model in given or (*NAMES, *DOCUMENT_MODELS) for job in _jobs(model, rule)]
+        built_in = (*NAMES, further_reasons.NAME, *DOCUMENT_MODELS)
+        jobs = [job for model in given or built_in for job in _jobs(model, rule)]
 
     rows = []
     with progress_bar(progress, total=len(jobs), unit="model", leave=False, smoothing=0) as bar:
@@ -184,6 +187,8 @@ def _paired(given: list[Any], conditional: Any, data: Any) -> Job:
 def _jobs(model: Any, rule: str | None) -> list[Job]:
     check = partial(check_model, check_results=check_results)
     if isinstance(model, str):
+        if model == further_reasons.NAME:
+            return [(model, further_reasons.check_reasons)]
         if model in DOCUMENT_MODELS:
             return [(model, partial(check_documents, model))]
         models = [fixture_model(model, each) for each in _RULES if rule in (None, each)]
