@@ -240,8 +240,8 @@ class Fit(Result):
             say otherwise. Rows whose value is too low count as seen.
         num_sweeps
             How often the chains sweep the whole graph, once the new edges have labels. By default
-            not at all, until a tenth of the edges have come since the last sweep. Then they run as
-            long as the fit did.
+            not at all, until a quarter of the edges have come since the last sweep. Then they run
+            as long as the fit did.
         cores, progress
             As in `retinue.fit`.
 
@@ -258,30 +258,41 @@ class Fit(Result):
         return Fit(updated(self.posterior, more, num_sweeps, cores, progress))
 
     def evaluate(
-        self, test: Any, n: int = 20, *, exclude_self: bool | None = None, rivals: bool = False
+        self,
+        test: Any,
+        n: int = 20,
+        *,
+        exclude_self: bool | None = None,
+        exclude_followers: bool = False,
+        rivals: bool = False,
     ) -> pd.Series | pd.DataFrame:
         """Score held-out edges, given as a `Graph` or as anything that `read_edges` reads.
 
         With ``rivals``, the result is a DataFrame. Its column ``fit`` holds the scores, and it has
         another for each simple rule: ``popularity``, ``following back`` and ``neighbours``.
+        With ``exclude_followers``, a reader's followers leave both the lists and the test edges.
 
         Returns
         -------
         pandas.Series
-            ``perplexity``; of the lists of `recommend`, ``recall@n``, ``ndcg@n``, ``tail_recall@n``
-            (on the less followed half of the writers) and ``coverage@n`` (the share of writers in
-            some list); and counts of edges: ``scored``; ``skipped``, made up of ``unknown_readers``
-            and ``unknown_writers``; and ``in_training`` and ``self_follows``, which count towards
-            perplexity but could never be recommended.
+            ``perplexity``, of the topics' p(w | r); ``new_perplexity``, of the lists' scores scaled
+            to sum to one over the writers who are new to the reader; of the lists of `recommend`,
+            ``recall@n``, ``ndcg@n``, ``tail_recall@n`` (on the less followed half of the writers)
+            and ``coverage@n`` (the share of writers in some list); and counts of edges: ``scored``;
+            ``skipped``, made up of ``unknown_readers`` and ``unknown_writers``; and ``in_training``
+            and ``self_follows``, which count towards perplexity but could never be recommended.
         """
         import pandas as pd
 
         edges = held_out_edges(self.graph, test)
-        scores = evaluation.evaluate(self.recommender, edges, n, exclude_self)
+        scores = evaluation.evaluate(self.recommender, edges, n, exclude_self, exclude_followers)
         if not rivals:
             return pd.Series(scores, dtype=object)
-        others = evaluation.evaluate_rivals(self.recommender, edges, n, exclude_self)
-        return pd.DataFrame({"fit": scores, **others}, list(scores), dtype=object)
+        others = evaluation.evaluate_rivals(
+            self.recommender, edges, n, exclude_self, exclude_followers
+        )
+        columns = {"fit": scores, **others}.items()
+        return pd.DataFrame({n: pd.Series(c, list(scores), object) for n, c in columns})
 
     def paths(self, test: Any = None) -> PathResults:
         """Return which edges a two-path model owes to popularity, and what sets them apart."""
