@@ -1,6 +1,6 @@
 """Add some edges to a fit by `update`, and compare that with fitting all of them again.
 
-    python benchmarks/updating.py EDGES [--shares 0.02 0.1] [--steps 10] [--newcomers] [FIT OPTIONS]
+    python benchmarks/updating.py EDGES [--shares 0.02 0.1] [--steps 10] [--newcomers] [--fit JSON]
 
 A random tenth of the edges is the test set. Times are processor seconds on one core. The refit is
 timed after a first one, so it finds its kernel compiled. A reader is active with ten edges or more.
@@ -49,10 +49,10 @@ def main():
     train, test = retinue.read_edges(options.edges).split(0.1, options.seed)
 
     def fitted(graph, **settings):
-        given = {"seed": options.seed, "cores": 1, **settings, **options.fit}
+        given = {"seed": options.seed, "cores": 1, **options.fit, **settings}
         return retinue.fit(graph, **given).ranked(power=options.power)
 
-    fitted(train, num_chains=1, num_sweeps=60) if not options.fit else None
+    fitted(train, num_chains=1)  # compiles the kernel
     refit, refit_seconds = timed(lambda: fitted(train))
     best = refit.evaluate(test)["recall@20"]
     print(f"{refit.describe()}\nrefit: {refit_seconds:.2f} s, recall@20 {best:.4f}")

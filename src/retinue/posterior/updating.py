@@ -22,6 +22,8 @@ from retinue.limits import MOST_UNSWEPT, require_size
 from retinue.machine.threads import Threads, available_cores
 from retinue.messages import progress_bar
 from retinue.models.core.counts import CountTables
+from retinue.models.core.starting import clustered_labels
+from retinue.models.paths import Paths
 from retinue.posterior.new_labels import NewEdges, new_labels
 from retinue.posterior.run import Problem, Run
 from retinue.posterior.sampled import Sampled
@@ -95,6 +97,15 @@ def _extended(
         return tuple(threads.map(extend, range(len(chains))))
 
 
+def _start(problem: Problem, draw: Draw) -> Draw:
+    """Return a draw as the start of a chain, with no label that the new prior rules out."""
+    labels, model, data = draw.labels, problem.model, problem.data
+    if isinstance(model, Paths) and model.exact:  # a writer may no longer count as popular
+        stranded = (labels == problem.num_topics) & (problem.prior.g[data.writer] == 0)
+        labels = np.where(stranded, clustered_labels(np.random.default_rng(0), data), labels)
+    return Draw(0, labels, draw.learned)
+
+
 def _swept(run: Run, num_sweeps: int | None, cores: int, progress: bool | None) -> Run:
     """Run new chains, with traces of their own, from where those of ``run`` ended."""
     from retinue.inference.block_sampler import BlockSampler
@@ -105,7 +116,7 @@ def _swept(run: Run, num_sweeps: int | None, cores: int, progress: bool | None) 
     schedule, problem = run.schedule, run.problem
     if num_sweeps is not None:
         schedule = Schedule(num_sweeps, num_sweeps // 2, schedule.num_draws)
-    starts = [Chain(Draw(0, c.latest.labels, c.latest.learned), (), {}) for c in run.chains if c]
+    starts = [Chain(_start(problem, chain.latest), (), {}) for chain in run.chains if chain]
     sampler = (Sampler if run.plain else BlockSampler)(problem.model, problem.data, problem.prior)
     watched = run.watched[~problem.graph.has(*run.watched.T)]
     watched = watched if len(watched) else likely_pairs(problem.data)

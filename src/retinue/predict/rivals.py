@@ -40,11 +40,12 @@ def rivals(graph: Graph, same_accounts: bool) -> dict[str, Rival]:
     follows = followed(graph).astype(np.float32)
     nothing = sparse.csr_array(follows.shape, dtype=np.float32)
     tables = {"popularity": nothing}
-    if same_accounts and not graph.reading.undirected:
+    if same_accounts:
         reader = graph.readers.find(graph.writers)[graph.writer]
         writer = graph.writers.find(graph.readers)[graph.reader]
         both = (reader >= 0) & (writer >= 0)
-        tables["following back"] = marks(reader[both], writer[both], follows.shape)
+        if not graph.has(reader[both], writer[both]).all():  # or nobody is left to follow back
+            tables["following back"] = marks(reader[both], writer[both], follows.shape)
     rules = {name: Rival(t.__getitem__, np.diff(t.indptr)) for name, t in tables.items()}
     return rules | {"neighbours": _neighbours(follows)}
 
