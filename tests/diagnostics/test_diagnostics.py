@@ -7,6 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from scipy.stats import chisquare
 
@@ -14,7 +16,8 @@ import retinue
 from retinue import InputError
 from retinue.diagnostics import plots, replicas
 from retinue.diagnostics.celebrities import celebrity_table
-from retinue.diagnostics.display_names import Names
+from retinue.diagnostics.display_names import display_names
+from retinue.diagnostics.evidence import beside
 from retinue.diagnostics.traces import MOST_TOPICS, convergence
 from retinue.diagnostics.verdict import diagnose
 from retinue.models.core.predictive import Table
@@ -168,14 +171,31 @@ def test_celebrities_take_the_popularity_path(planted):
     assert traces["path_share"].min() > 0.05
 
 
-def test_names_come_from_mappings_series_and_files(planted, tmp_path):
-    ids, path = planted.graph.writers, tmp_path / "names.csv"
+def test_names_come_from_mappings_series_and_files(fit, tmp_path):
+    codes, path = fit.graph.writers.find([2, 3, 4]), tmp_path / "names.csv"
     path.write_text('title,id\n"Crosby, Stills",2\n,3\nNobody,99999\n')
     mapping = {2: "Crosby, Stills", 3: None, 99999: "Nobody"}
     for source in (mapping, pd.Series(mapping), {"2": "Crosby, Stills"}, path):
-        assert Names(ids, source)([2, 3, 4]) == ["Crosby, Stills", "3", "4"]
+        assert display_names(fit.posterior, source)[1](codes) == ["Crosby, Stills", "3", "4"]
     with pytest.raises(InputError, match="'alice'"):
-        Names(ids, {"alice": "Alice"})
+        display_names(fit.posterior, {"alice": "Alice"})
+
+
+@given(st.floats(0, 1), st.sampled_from([0.02, 0.4, 0.95]))
+def test_a_figure_is_never_rounded_onto_the_other_side_of_its_limit(value, limit):
+    value = round(value, 9)
+    for shown in float(beside(value, limit)), float(beside(value, limit, 0, "%")[:-1]) / 100:
+        assert np.sign(round(shown - limit, 12)) == np.sign(value - limit)
+    assert (beside(0.3965, 0.4), beside(0.71, 0.4), beside(0.4, 0.4)) == ("0.397", "0.71", "0.40")
+
+
+def test_a_simple_rule_that_recommends_better_is_named(fit, parts):
+    scores = fit.diagnose(parts[1]).scores
+    for recall, named in ((0.0, False), (1.0, True)):
+        rivals = pd.DataFrame({"recall@20": [recall], "ndcg@20": [recall]}, ["neighbours"])
+        verdict = diagnose(fit.posterior, scores._replace(rivals=rivals))
+        assert ("rule of neighbours recommends better" in verdict.advice) == named
+        assert ("--topics auto" in verdict.advice) == named
 
 
 def test_verdicts_on_em():

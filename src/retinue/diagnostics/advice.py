@@ -33,6 +33,20 @@ def resume(purpose: str, terms: Terms, **counts: int) -> Step:
     )
 
 
+def after_update(purpose: str, **counts: int) -> Step:
+    """Stand in for `resume`, which refuses an updated fit. Only more sweeps need no new fit."""
+    if list(counts) == ["sweeps"]:
+        shell = f"retinue update FIT -o FIT --sweeps {counts['sweeps']}"
+        return Step(purpose, shell, f"fit.update(num_sweeps={counts['sweeps']})")
+    flags = " ".join(f"--{name} {count}" for name, count in counts.items())
+    keywords = {f"num_{name}": count for name, count in counts.items()}
+    return Step(
+        f"{purpose}, in a new fit whose topics have new numbers",
+        f"retinue fit DATA -o FIT {flags}",
+        f"retinue.fit(fit.graph, **fit.settings | {keywords})",
+    )
+
+
 def rerun_em(purpose: str, keyword: str, count: int) -> Step:
     """Run EM afresh with one setting changed."""
     flag = keyword.removeprefix("num_").replace("_", "-")
@@ -44,9 +58,9 @@ def rerun_em(purpose: str, keyword: str, count: int) -> Step:
 
 
 def choose_topics(terms: Terms) -> Step:
-    """Fit again with the number of topics that the data support."""
+    """Fit again with the number of topics and the other settings that suit the data."""
     return Step(
-        "Let the data choose the number of topics",
+        "Let the data choose the settings",
         "retinue fit DATA -o FIT --topics auto",
         f'retinue.fit(fit.{terms.whole}, num_topics="auto")',
     )

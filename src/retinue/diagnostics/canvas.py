@@ -38,8 +38,12 @@ def panels(count: int, height: float, columns: int = 2, width: float = 9.6) -> t
     return figure, axes
 
 
-def describe(ax: Any, title: str, x: str = "", y: str = "") -> None:
-    """Name a panel and its axes. A dollar sign in a user's id stays one."""
+def describe(ax: Any, title: str, x: str = "", y: str = "", *, shows: str = "") -> None:
+    """Name a panel and its axes. A dollar sign in a user's id stays one.
+
+    ``shows`` says what is in the panel, for a reader of the report who cannot see it.
+    """
+    ax.set_label(shows)
     ax.set_title(title, loc="left", fontsize=10.5, weight="bold", color=INK, parse_math=False)
     ax.set_xlabel(x, fontsize=9.5, color=INK)
     ax.set_ylabel(y, fontsize=9.5, color=INK)
@@ -56,7 +60,7 @@ def logarithmic(ax: Any, which: str) -> None:
         ax.set(**{f"{name}scale": "log"})
         axis = getattr(ax, f"{name}axis")
         low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 60 * low else (1, 2, 5)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
         axis.set_minor_formatter(NullFormatter())
 

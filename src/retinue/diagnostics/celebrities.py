@@ -1,4 +1,4 @@
-"""Where the most followed writers went."""
+"""Where the most followed writers went, or the commonest words, or the most linked documents."""
 
 from __future__ import annotations
 
@@ -7,47 +7,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from retinue.diagnostics.display_names import Names
+from retinue.arrays import Vector
+from retinue.data.ids import Ids
+from retinue.diagnostics.display_names import Names, display_names
 from retinue.posterior.sampled import Sampled
 from retinue.predict import listing
 
 NUM_CELEBRITIES = 10
 
 
-def celebrity_table(
-    posterior: Sampled, names: Any = None, topics: pd.DataFrame | None = None
-) -> pd.DataFrame:
-    """Describe the most followed writers. ``topics`` is `Fit.topics`, if it is at hand.
+def listings(ids: Ids, counts: Vector, names: Names, **lists: pd.Series) -> pd.DataFrame:
+    """Return the ``code``, ``id``, ``name`` and ``count`` of the ids with the highest ``counts``.
+
+    Each of ``lists`` holds the ids in all topics' top tens under some ranking. It gives a column:
+    how many of the top tens hold the id.
+    """
+    codes = np.argsort(-counts, kind="stable")[: min(NUM_CELEBRITIES, np.count_nonzero(counts))]
+    held = {name: [int((ten == id_).sum()) for id_ in ids[codes]] for name, ten in lists.items()}
+    return pd.DataFrame(
+        {"code": codes, "id": ids[codes], "name": names(codes), "count": counts[codes], **held}
+    )
+
+
+def celebrity_table(posterior: Sampled, names: Any = None) -> pd.DataFrame:
+    """Describe the most followed writers.
 
     The columns are ``name``, ``followers``, ``listed`` and ``by_probability`` (the top tens that
     hold the writer, under the usual ranking and by probability), ``on_path`` (the share of their
     edges on the popularity path), ``topic`` (the one with most of their edges) and ``in_topic``.
     """
-    followers, graph, labels = (
-        posterior.problem.data.followers,
-        posterior.problem.graph,
-        posterior.labels,
+    graph, labels = posterior.problem.graph, posterior.labels
+    table = listings(
+        graph.writers,
+        posterior.axes.frequencies,
+        display_names(posterior, names)[1],
+        listed=listing.topics(posterior, 10, "consensus")["writer"],
+        by_probability=listing.topics(posterior, 10, "probability")["writer"],
     )
-    codes = np.argsort(-followers, kind="stable")[:NUM_CELEBRITIES]
-    edges = [
-        np.bincount(labels[graph.writer == c], minlength=posterior.num_topics + 1) for c in codes
-    ]
-    shares = np.array(edges) / followers[codes, None]
-
-    def listings(table: pd.DataFrame) -> list[int]:
-        listed = table["writer"][table["rank"] <= 10]
-        return [int((listed == writer).sum()) for writer in graph.writers[codes]]
-
-    return pd.DataFrame(
-        {
-            "name": Names.of(graph.writers, names)(codes),
-            "followers": followers[codes],
-            "listed": listings(
-                listing.topics(posterior, 10, "consensus") if topics is None else topics
-            ),
-            "by_probability": listings(listing.topics(posterior, 10, "probability")),
-            "on_path": shares[:, -1],
-            "topic": shares[:, :-1].argmax(axis=1),
-            "in_topic": shares[:, :-1].max(axis=1),
-        }
+    size = posterior.num_topics + 1
+    edges = [np.bincount(labels[graph.writer == code], minlength=size) for code in table["code"]]
+    shares = np.array(edges) / table[["count"]].to_numpy()
+    table = table.drop(columns=["code", "id"]).rename(columns={"count": "followers"})
+    topical = shares[:, :-1]
+    return table.assign(
+        on_path=shares[:, -1], topic=topical.argmax(axis=1), in_topic=topical.max(axis=1)
     )

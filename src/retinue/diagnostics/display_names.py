@@ -1,38 +1,46 @@
-"""Display names for ids."""
+"""What the plots and the report call each id."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from retinue.arrays import Vector
 from retinue.data.ids import Ids
-from retinue.data.spelling import id_text
-from retinue.io.name_tables import read_names
+from retinue.posterior.interface import GRAPH, Posterior
+from retinue.predict.naming import all_named
 
 
+@dataclass(frozen=True, eq=False)
 class Names:
-    """What to call each of ``ids``: its display name, or else the id itself.
+    """The display name of each of ``ids``. With no ``given`` names, an id stands for itself."""
 
-    ``source`` is None, a mapping or a Series from ids to names, or a table of ids and names.
-    """
+    ids: Ids
+    given: Vector | None = None
 
-    def __init__(self, ids: Ids, source: Any = None) -> None:
-        self._ids, self._names = ids, dict[int, str]()
-        if source is None:
-            return
-        if isinstance(source, Mapping | pd.Series):
-            rows = [(id_text(key), str(name)) for key, name in source.items() if pd.notna(name)]
-            source = pd.DataFrame(rows, columns=["id", "name"])
-        codes, names = read_names(source, ids)
-        self._names = dict(zip(codes.tolist(), names, strict=True))
-
-    @classmethod
-    def of(cls, ids: Ids, source: Any) -> Names:
-        """Read ``source``, unless it has been read already."""
-        return source if isinstance(source, Names) else cls(ids, source)
-
-    def __call__(self, codes: Iterable[int]) -> list[str]:
+    def __call__(self, codes: Any) -> list[str]:
         """Return the name of each code."""
-        return [self._names.get(int(code)) or str(self._ids[code]) for code in codes]
+        return [str(name) for name in (self.ids if self.given is None else self.given)[codes]]
+
+
+def display_names(posterior: Posterior, source: Any, readers: bool = False) -> tuple[Names, Names]:
+    """Return the names of the rows and of the columns. ``source`` is as in `Fit.named`.
+
+    A graph's readers get names only if ``readers`` says that they are shown.
+    """
+    terms, rows, columns, *_ = posterior.axes
+    if source is None:
+        return Names(rows), Names(columns)
+    if terms is not GRAPH:
+        table = all_named(posterior, {"": pd.DataFrame({"id": rows[:]})}, source)[""]
+        return Names(rows, table["name"].to_numpy()), Names(columns)
+    sides = {"reader": rows, "writer": columns} if readers else {"writer": columns}
+    tables = {side: pd.DataFrame({side: ids[:]}) for side, ids in sides.items()}
+    given = {
+        side: table.iloc[:, 1].to_numpy()
+        for side, table in all_named(posterior, tables, source).items()
+        if table.shape[1] > 1
+    }
+    return Names(rows, given.get("reader")), Names(columns, given.get("writer"))

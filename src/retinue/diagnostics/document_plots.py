@@ -5,9 +5,20 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from retinue.diagnostics.canvas import BLUE, FAINT, INK, ORANGE, describe, legend, panels, short
+from retinue.diagnostics.canvas import (
+    BLUE,
+    FAINT,
+    INK,
+    ORANGE,
+    describe,
+    legend,
+    logarithmic,
+    panels,
+    short,
+)
 from retinue.errors import InputError
 from retinue.posterior.interface import Fitted, Posterior, posterior_of
 from retinue.posterior.mode import Mode
@@ -24,17 +35,23 @@ def restarts(posterior: Mode) -> Figure:
         kept, rounds = index == 0, 1 + np.arange(len(restart.change))
         style = {"color": BLUE if kept else FAINT, "zorder": 2 + kept, "markevery": [-1]}
         left.plot(rounds, restart.log_likelihood / posterior.corpus.num_tokens, ".-", **style)
-        right.semilogy(rounds, np.maximum(restart.change, 1e-9), ".-", **style)
-    left.plot([], color=BLUE, label="the restart that was kept")
+        right.plot(rounds, np.maximum(restart.change, 1e-9), ".-", **style)
     left.ticklabel_format(axis="y", useOffset=False)
-    right.axhline(posterior.search.tolerance, color=ORANGE, ls="--", lw=1, label="tolerance")
-    for ax, title in (
-        (left, "Log likelihood, per token"),
-        (right, "Change in a document's topics"),
-    ):
+    logarithmic(right, "y")
+    right.axhline(posterior.search.tolerance, color=ORANGE, ls="--", lw=1, label="settled below")
+    ends = [
+        restart.log_likelihood[-1] / posterior.corpus.num_tokens for restart in posterior.restarts
+    ]
+    steps = posterior.restarts[0].change
+    shows = f"The restarts end between {min(ends):.3f} and {max(ends):.3f}."
+    describe(left, "Fit to the data (log likelihood per token)", "round", shows=shows)
+    shows = f"In the reported restart it goes from {steps[0]:.2g} to {steps[-1]:.2g}."
+    describe(right, "Change in a document's topics", "round", shows=shows)
+    for ax in (left, right):
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        describe(ax, title, "round")
-        legend(ax)
+    keys = [Line2D([], [], color=BLUE, label="the reported restart")]
+    keys += [Line2D([], [], color=FAINT, label="other restarts")] * (len(ends) > 1)
+    legend(figure, "outside lower center", handles=[*keys, right.lines[-1]], ncols=3)
     return figure
 
 

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from retinue.diagnostics.advice import Step, rerun_em, resume
+from retinue.diagnostics.advice import Step, after_update, rerun_em, resume
 from retinue.diagnostics.traces import convergence, to_arviz
+from retinue.limits import MOST_UNSWEPT
 from retinue.messages import counted
 from retinue.posterior.alignment import RECURS
 from retinue.posterior.interface import Posterior
@@ -121,6 +122,8 @@ class OfChains(Evidence):
 
     def unsettled(self) -> str:
         sweeps, warmup, _ = self.posterior.run.schedule
+        if self._unswept > MOST_UNSWEPT:
+            return f"updates have added {self._unswept:.0%} of the edges since the last sweep"
         if self._drifting():
             return "the chains are still on the move"
         if sweeps - warmup < FEWEST_SWEEPS:
@@ -130,10 +133,16 @@ class OfChains(Evidence):
     def longer(self) -> Step:
         sweeps = max(2 * self.posterior.run.schedule.num_sweeps, 100)
         purpose = f"Go on to {sweeps:,} sweeps, or passes over the data"
-        return resume(purpose, self.posterior.axes.terms, sweeps=sweeps)
+        return self.go_on(purpose, sweeps=sweeps)
 
     def more_runs(self, purpose: str, count: int) -> Step:
-        return resume(purpose, self.posterior.axes.terms, chains=count)
+        return self.go_on(purpose, chains=count)
+
+    def go_on(self, purpose: str, **counts: int) -> Step:
+        """Return how to get more sweeps, chains or draws."""
+        if self.posterior.run.numbering is not None:
+            return after_update(purpose, **counts)
+        return resume(purpose, self.posterior.axes.terms, **counts)
 
     def agree(self) -> bool:
         return not self.overlap < LEAST_AGREEMENT * self.posterior.persistence
@@ -174,11 +183,21 @@ class OfChains(Evidence):
                 self._on_recurrence(),
             ]
         reasons += self._on_r_hats()
+        if unswept := posterior.run.unswept:
+            reasons.append(
+                f"Updates have added {counted(unswept, 'edge')} ({self._unswept:.1%}) since the "
+                "last sweep. The other edges kept their topics, and the traces and R-hat are from "
+                f"before. Up to {MOST_UNSWEPT:.0%} needs no new sweeps."
+            )
         if isinstance(posterior, SampledCorpus) and posterior.restarts:
             reasons.append(
                 "All chains share one ranking of the documents, so agreeing does not test it."
             )
         return reasons
+
+    @property
+    def _unswept(self) -> float:
+        return self.posterior.run.unswept / self.posterior.problem.graph.num_edges
 
     def _drifting(self) -> bool:
         mean, error = self.posterior.drift

@@ -3,92 +3,124 @@
 from __future__ import annotations
 
 import base64
+import gzip
 import hashlib
-import io
-import warnings
-from collections.abc import Mapping, Sequence
-from importlib.resources import files
-from typing import Any, NamedTuple
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
 
-import matplotlib
-import pandas as pd
-from jinja2 import Environment, StrictUndefined
-from matplotlib.figure import Figure
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from retinue.diagnostics.verdict import Verdict
+from retinue.diagnostics.advice import PLACEHOLDERS
+from retinue.diagnostics.evidence import beside
+from retinue.messages import counted
 from retinue.posterior.alignment import RECURS
 
+if TYPE_CHECKING:
+    from retinue.diagnostics.inline_plots import InlinePlots
 
-class Picture(NamedTuple):
-    """A plot, and what to look for in it."""
 
-    figure: Figure
-    caption: str
+class Cell(NamedTuple):
+    """Text in a table, which may lead to an ``address`` and may have a ``bar`` from 0 to 1."""
+
+    text: str
+    address: str = ""
+    bar: float | None = None
 
 
 class Listing(NamedTuple):
-    """A table, with a format for each column of numbers. It is folded away if it has a title."""
+    """A table. Its first ``num_labels`` columns are words, and the rest are figures.
 
-    table: pd.DataFrame
-    formats: Mapping[str, str]
-    title: str = ""
+    It is folded away if it has a title.
+    """
 
-
-class Topic(NamedTuple):
-    """A row of the topic browser. ``lists`` holds names and their tooltips, under each heading."""
-
-    number: int
-    size: float
-    stability: float
-    lists: Sequence[Sequence[tuple[str, str]]]
-
-
-class Browser(NamedTuple):
-    """The searchable topics. Each list shows its first few names, and others once they match."""
-
-    topics: Sequence[Topic]
     headings: Sequence[str]
-    shown: Sequence[int]
+    rows: Sequence[Sequence[str | Cell]]
+    title: str = ""
+    num_labels: int = 1
+
+
+class Points(NamedTuple):
+    """A list with bullets."""
+
+    sentences: Sequence[str]
+
+
+class Picture(NamedTuple):
+    """Some plots, and what to look for in them."""
+
+    plots: InlinePlots
+    caption: str
 
 
 class Section(NamedTuple):
-    """A heading over paragraphs, which are strings, and the other parts above."""
+    """A question, the sentence that answers it, and the evidence.
 
-    title: str
-    parts: Sequence[str | Picture | Listing | Browser]
+    Attributes
+    ----------
+    name
+        The section's address, and its link at the top of the page.
+    parts
+        Paragraphs, which are strings, and anything else that report.html has a macro for.
+    """
+
+    name: str
+    question: str
+    answer: str
+    parts: Sequence[Any] = ()
 
 
-def render(title: str, subtitle: str, verdict: Verdict, sections: Sequence[Section]) -> str:
-    """Return the page. All text is escaped, and its policy lets only its own script run."""
-    template, style, script = (
-        (files("retinue.diagnostics") / "assets" / f"report.{kind}").read_text("utf-8")
-        for kind in ("html", "css", "js")
-    )
+def render(template: str, **values: Any) -> str:
+    """Fill in a template of the assets folder. All text is escaped."""
+    return _jinja().get_template(template).render(values)
+
+
+def render_report(**values: Any) -> str:
+    """Return the page, with a policy that lets only its own script run."""
+    style, script = (_asset(f"report.{kind}") for kind in ("css", "js"))
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return render("report.html", style=style, script=script, script_hash=script_hash, **values)
+
+
+def pack(data: Any) -> str:
+    """Return what the script reads: JSON, gzipped, in base 64. No text in it can end a tag."""
+    text = json.dumps(data, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return base64.b64encode(gzip.compress(text.encode(errors="replace"), 4, mtime=0)).decode()
+
+
+def address(noun: str, id_: object) -> str:
+    """Return the address of the view of a topic, a writer, a word or a document."""
+    return f"#{noun}={quote(str(id_), safe='', errors='replace')}"
+
+
+def size_text(size: float) -> str:
+    """Spell a topic's size."""
+    return format(size, ".1%" if size >= 0.01 else ".2%")
+
+
+def stability_text(stability: float) -> str:
+    """Spell a topic's stability, so that it is plain whether the topic recurs."""
+    return beside(stability, RECURS) if stability >= 0 else "unknown"
+
+
+def _asset(name: str) -> str:
+    jinja = _jinja()
+    assert jinja.loader is not None
+    return jinja.loader.get_source(jinja, name)[0]
+
+
+@cache
+def _jinja() -> Environment:
     jinja = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("retinue.diagnostics", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    jinja.filters |= {"image": _image, "cell": _cell, "kind": lambda part: type(part).__name__}
-    return jinja.from_string(template).render(
-        title=title,
-        subtitle=subtitle,
-        verdict=verdict,
-        sections=sections,
-        recurs=RECURS,
-        style=style,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
-
-
-def _image(figure: Figure) -> str:
-    """Return a data address of an SVG whose text is left for the browser's fonts to draw."""
-    svg = io.BytesIO()
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "retinue"}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
-
-
-def _cell(value: Any, spec: str = "") -> str:
-    return "n/a" if pd.isna(value) else format(value, spec)
+    jinja.filters |= {"kind": lambda part: type(part).__name__, "counted": counted}
+    jinja.filters |= {"size": size_text, "stability": stability_text}
+    jinja.globals |= {"RECURS": RECURS, "PLACEHOLDERS": PLACEHOLDERS}
+    return jinja

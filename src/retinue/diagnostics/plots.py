@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import textwrap
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from retinue.arrays import Vector
-from retinue.diagnostics import replicas
 from retinue.diagnostics.canvas import (
     BLUE,
     CHAINS,
@@ -24,21 +27,19 @@ from retinue.diagnostics.canvas import (
     short,
 )
 from retinue.diagnostics.celebrities import celebrity_table
-from retinue.diagnostics.display_names import Names
+from retinue.diagnostics.display_names import Names, display_names
 from retinue.diagnostics.document_plots import flow_map, restarts
 from retinue.diagnostics.held_out import Scores, graph_scores
+from retinue.diagnostics.resemblance import Resemblance
 from retinue.diagnostics.traces import FEWEST_SWEEPS, to_arviz
 from retinue.errors import InputError
 from retinue.io.held_out_reading import read_like
+from retinue.messages import counted
 from retinue.posterior.alignment import RECURS
 from retinue.posterior.interface import GRAPH, Fitted, Posterior, posterior_of
 from retinue.posterior.mode import Mode
 from retinue.posterior.sampled import Sampled
 from retinue.predict.recommending import Recommender
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 __all__ = [
     "celebrities",
@@ -52,7 +53,6 @@ __all__ = [
 
 _MOST_POINTS = 250  # of one trace
 _MOST_PANELS = 6
-_LEADING_WRITERS = 60
 
 
 def traces(fit: Fitted | Posterior, *, names: Any = None) -> Figure:
@@ -70,39 +70,20 @@ def traces(fit: Fitted | Posterior, *, names: Any = None) -> Figure:
     if isinstance(posterior, Mode):
         return restarts(posterior)
     assert isinstance(posterior, Sampled)
-    graph, unit = posterior.problem.graph, posterior.axes.terms.unit
-    names = names if posterior.axes.terms is GRAPH else None  # those of a corpus are not of words
-    data = to_arviz(posterior, warmup=True).isel(chain=slice(len(CHAINS)))
-    sweeps, warmup, _ = posterior.run.schedule
+    reported, (sweeps, warmup, _) = posterior.reference.chain, posterior.run.schedule
+    chains = sorted(range(len(posterior.chains)), key=lambda c: c != reported)[: len(CHAINS)]
+    data = to_arviz(posterior, warmup=True).isel(chain=chains)
     data = data.isel(draw=slice(None, None, -(-sweeps // _MOST_POINTS)))
-    shown = {str(name): values for name, values in data.data_vars.items() if values.ndim == 2}
-    titles = {
-        "log_joint": f"Log joint, per {unit}",
-        "path_share": "Popularity path's share of edges",
-    }
-    if "log_joint" in shown:
-        shown["log_joint"] = shown["log_joint"] / graph.num_edges
-    series = [
-        (titles.get(n, f"Learned {n.replace('_total', ', summed')}"), v) for n, v in shown.items()
-    ]
-    readers, writers = posterior.run.watched.T
-    pairs = zip(graph.readers[readers], Names.of(graph.writers, names)(writers), strict=True)
-    predictions = [
-        (f"p({short(writer, 12)} | {short(reader, 10)})", data["predictive"][..., index])
-        for index, (reader, writer) in enumerate(pairs)
-    ]
-    shares = [
-        (f"Topic {topic}'s share of {unit}s", data["topic_share"][..., topic])
-        for topic in range(min(posterior.num_topics, 2))
-    ]
-    series += (shares[:1] + predictions[:2] + shares[1:])[: max(_MOST_PANELS - len(series), 0)]
+    series = _traced(
+        posterior, data, names if isinstance(names, Names) else display_names(posterior, names)[1]
+    )
 
-    style = {"linewidth": 1.1 if sweeps <= 100 else 0.7, "alpha": 0.8, "marker": "." * (sweeps < 3)}
-    figure, axes = panels(len(series), 2.3, columns=3)
+    figure, axes = panels(len(series), 2.5, columns=3)
     for ax, (title, values) in zip(axes, series, strict=True):
         ax.axvspan(0, warmup + 0.5, color=GRID, alpha=0.6, linewidth=0)
-        for colour, chain in zip(CHAINS, values.values, strict=False):
-            ax.plot(data["draw"], chain, color=colour, **style)
+        for colour, chain, line in zip(CHAINS, chains, values.values, strict=False):
+            style = {"lw": 1.5, "zorder": 3} if chain == reported else {"lw": 0.8, "alpha": 0.85}
+            ax.plot(data["draw"], line, color=colour, marker="." * (sweeps < 3), **style)
         # The first sweeps lie far off, and would flatten the part that matters.
         late = values.values[:, data["draw"].values > warmup // 3]
         if late.size and (spread := np.ptp(late)) > 1e-9:
@@ -110,9 +91,52 @@ def traces(fit: Fitted | Posterior, *, names: Any = None) -> Figure:
         ax.set_xlim(0, sweeps)
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         ax.ticklabel_format(axis="y", useOffset=False, style="plain")
-        describe(ax, title, "sweep")
-        ax.title.set_fontsize(9.5)
+        first, last = values.values[:, 0], values.values[:, -1]
+        shows = (
+            f"Over {counted(sweeps, 'sweep')}, the reported chain goes from {first[0]:.4g} to "
+            f"{last[0]:.4g}. The chains end between {last.min():.4g} and {last.max():.4g}."
+        )
+        describe(
+            ax,
+            textwrap.fill(title, 34, break_on_hyphens=False, break_long_words=False),
+            "sweep",
+            shows=shows,
+        )
+    keys: list[Any] = [
+        Line2D(
+            [], [], color=colour, label=f"chain {chain + 1}{' (reported)' * (chain == reported)}"
+        )
+        for chain, colour in sorted(zip(chains, CHAINS, strict=False))
+    ]
+    keys.append(Patch(color=GRID, label="warm-up"))
+    legend(figure, "outside lower center", handles=keys, ncols=5)
     return figure
+
+
+def _traced(posterior: Sampled, data: Any, names: Names) -> list[tuple[str, Any]]:
+    """Return the title and the values of each panel of `traces`. No title names a reader."""
+    terms, _, _, frequencies, _ = posterior.axes
+    titles = {
+        "log_joint": f"Fit to the data (log joint per {terms.unit})",
+        "path_share": "Share of edges owed to fame",
+    }
+    series = [
+        (
+            titles.get(name, f"Learned prior {name.replace('_total', ', summed')}"),
+            values / frequencies.sum() if name == "log_joint" else values,
+        )
+        for name, values in data.data_vars.items()
+        if values.ndim == 2
+    ]
+    predictions = [
+        (f"One {terms.row}'s chance of picking {short(name, 34)}", data["predictive"][..., index])
+        for index, name in enumerate(names(posterior.run.watched[:2, 1]))
+    ]
+    shares = [
+        (f"Topic {topic}'s share of {terms.unit}s", data["topic_share"][..., topic])
+        for topic in range(min(posterior.num_topics, 2))
+    ]
+    return series + (shares[:1] + predictions + shares[1:])[: max(_MOST_PANELS - len(series), 0)]
 
 
 def ranks(fit: Fitted | Posterior) -> Figure:
@@ -169,8 +193,11 @@ def held_out(fit: Fitted | Posterior, test: Any) -> Figure:
     several = len(scores.by_chains) > 1
     count = scores.table.shape[1] + several
     figure, axes = panels(count, 2.6, columns=4, width=9.6 if count > 1 else 4.8)
-    for ax, (measure, values) in zip(axes, scores.table.items(), strict=False):
-        bars = ax.bar(["this fit", scores.table.index[1]], values, 0.6, color=[BLUE, FAINT])
+    for ax, (measure, column) in zip(axes, scores_with_rivals(scores).items(), strict=False):
+        values = column.dropna()
+        labels = [textwrap.fill(label, 10, break_long_words=False) for label in values.index]
+        bars = ax.bar(labels, values, 0.6, color=[BLUE] + [FAINT] * (len(values) - 1))
+        ax.tick_params(axis="x", labelsize=9 if len(values) < 3 else 7)
         lower = measure == "perplexity"
         ax.bar_label(bars, fmt="{:,.0f}" if lower else "{:.3f}", size=9, color=INK, padding=2)
         ax.margins(y=0.15)
@@ -180,66 +207,46 @@ def held_out(fit: Fitted | Posterior, test: Any) -> Figure:
         title = measure.capitalize().replace("Ndcg", "NDCG")
         describe(ax, title, f"{'lower' if lower else 'higher'} is better")
     if several:
-        axes[-1].plot(scores.by_chains, "o-", color=BLUE, markersize=4)
-        axes[-1].xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        axes[-1].ticklabel_format(axis="y", useOffset=False)
-        describe(axes[-1], "Perplexity by chains", "chains averaged")
+        draw_gain_from_chains(axes[-1], scores)
     return figure
+
+
+def scores_with_rivals(scores: Scores) -> pd.DataFrame:
+    """Return the scores of the fit, the baseline and the simple rules, in one table."""
+    table = scores.table.rename({"fit": "this fit"})
+    return pd.concat([table, scores.rivals]) if len(scores.rivals) else table
+
+
+def draw_gain_from_chains(ax: Any, scores: Scores) -> None:
+    """Plot the held-out perplexity of the average of one chain, of two, and so on."""
+    curve = scores.by_chains
+    ax.plot(curve, "o-", color=BLUE, markersize=4, label="this fit")
+    ax.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    ax.ticklabel_format(axis="y", useOffset=False)
+    shows = (
+        f"It is {curve.iloc[0]:,.0f} with one chain, and {curve.iloc[-1]:,.0f} with {len(curve)}."
+    )
+    describe(ax, "Perplexity by chains", "chains averaged", shows=shows)
+    legend(ax, "upper right")
 
 
 def predictive_checks(fit: Fitted | Posterior, *, seed: int = 0) -> Figure:
     """Compare how common writers or words are, alone and in pairs, with data drawn from the fit."""
-    posterior = posterior_of(fit)
-    observed, simulated, by_popularity = replicas.replicate(posterior, seed)
-    figure, (left, right) = panels(2, 3.7)
-    followers = np.bincount(observed.indices, minlength=1)
-    terms, total = posterior.axes.terms, len(posterior.axes.rows)
-    row, column, degree = terms.row, terms.column, f"{terms.row}s that have the {terms.column}"
-    if observed.shape[0] < total:
-        degree += f", among a random {observed.shape[0]:,} of the {total:,}"
-
-    levels = np.unique(np.geomspace(1, followers.max(initial=1), 60).round())
-    curves = np.array([replicas.at_least(graph, levels) for graph in simulated])
-    middle = np.median(curves, axis=0)
-    left.fill_between(levels, curves.min(axis=0), curves.max(axis=0), color=BLUE, alpha=0.2, lw=0)
-    left.plot(levels[middle > 0], middle[middle > 0], color=BLUE, label="simulated from the fit")
-    left.plot(levels, replicas.at_least(observed, levels), ".", color=INK, ms=5, label="observed")
-    left.set(xlim=(0.8, 1.3 * levels[-1]), ylim=(0.7, 1.5 * np.count_nonzero(followers)))
-    logarithmic(left, "xy")
-    describe(left, f"How common {column}s are", degree, f"{column}s with at least that many")
-    legend(left, "lower left")
-
-    leading = np.argsort(-followers, kind="stable")[:_LEADING_WRITERS]
-    real = 1 + replicas.followed_together(observed, leading)
-    highest = real.max(initial=2)
-    sources = (by_popularity, FAINT, f"{terms.baseline} alone"), (simulated, BLUE, "the fit")
-    for graphs, colour, label in sources:
-        drawn = 1 + np.mean([replicas.followed_together(g, leading) for g in graphs], axis=0)
-        style = {"s": 7, "alpha": 0.5, "linewidths": 0, "rasterized": True}
-        right.scatter(real, drawn, color=colour, label=label, **style)
-        highest = drawn.max(initial=highest)
-    ends = 0.8, 1.3 * highest
-    right.plot(ends, ends, color=INK, linewidth=0.8)
-    right.set(xlim=ends, ylim=ends)
-    logarithmic(right, "xy")
-    describe(
-        right, f"Which {column}s go together", f"observed {row}s with both, plus one", "simulated"
-    )
-    legend(right, "upper left", markerscale=2.5, handletextpad=0)
-    return figure
+    return Resemblance.of(posterior_of(fit), seed).figure()
 
 
-def celebrities(
-    fit: Fitted | Posterior, *, names: Any = None, table: pd.DataFrame | None = None
-) -> Figure:
+def celebrities(fit: Fitted | Posterior, *, names: Any = None) -> Figure:
     """Show how many topics list each of the most followed writers, and where their edges are."""
     posterior = _of_graph(fit)
-    table = celebrity_table(posterior, names) if table is None else table
+    table = celebrity_table(posterior, names)
     height = 0.27 * max(len(table), 6)
     figure, (left, right) = panels(2, 1.2 + height)
     rows = np.arange(len(table))
     labels = [f"{short(n, 24)} ({f:,})" for n, f in table[["name", "followers"]].values]
-    rankings = ("by_probability", "ranked by probability", FAINT), ("listed", "as listed", BLUE)
+    rankings = (
+        ("by_probability", "by probability alone", FAINT),
+        ("listed", "as retinue lists", BLUE),
+    )
     for shift, (column, label, colour) in zip((-0.19, 0.19), rankings, strict=True):
         bars = left.barh(rows + shift, table[column], 0.38, color=colour, label=label)
         left.bar_label(bars, size=8, color=INK, padding=2)
@@ -259,7 +266,8 @@ def celebrities(
         start = start + shares.to_numpy()
         if colour == BLUE:
             topics = [
-                str(k) if s > 0.07 else "" for k, s in zip(table["topic"], shares, strict=True)
+                f"topic {k}" if s > 0.18 else ""
+                for k, s in zip(table["topic"], shares, strict=True)
             ]
             right.bar_label(bars, topics, label_type="center", color="white", size=8)
     right.set(xlim=(0, 1), yticks=[])

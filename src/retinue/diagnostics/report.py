@@ -1,77 +1,211 @@
-"""One page from which to decide whether to trust a fit."""
+"""One page on which to explore a fit, and to decide whether to trust it."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from retinue.diagnostics import sections
-from retinue.diagnostics.display_names import Names
-from retinue.diagnostics.page import render
+from retinue.diagnostics import advice, sections, topic_sections
+from retinue.diagnostics.directory import NUM_SIMILAR, PLAIN_LETTERS, Directory
+from retinue.diagnostics.display_names import display_names
+from retinue.diagnostics.page import (
+    Listing,
+    Section,
+    pack,
+    render_report,
+    size_text,
+    stability_text,
+)
+from retinue.diagnostics.resemblance import Resemblance
+from retinue.diagnostics.topic_views import Topics
 from retinue.diagnostics.verdict import Verdict
 from retinue.machine.threads import Threads
 from retinue.messages import counted
-from retinue.posterior.interface import Posterior
+from retinue.models.paths import Paths
+from retinue.posterior.alignment import RECURS
+from retinue.posterior.interface import GRAPH, Posterior
 from retinue.posterior.mode import Mode
-from retinue.posterior.sampled import Sampled
+from retinue.posterior.sampled import Sampled, SampledCorpus
+from retinue.posterior.settings import shown
+from retinue.predict.blending import reason_shares
+from retinue.predict.link_summaries import link_flow
+from retinue.predict.recommending import Exclusions
+
+_MOST_ENTRIES = (
+    200_000  # of each directory, which the script searches in a few hundredths of a second
+)
+_MOST_BYTES = 11_000_000  # of the script's data
 
 
 def report(
     posterior: Posterior,
     settings: Mapping[str, Any],
-    topics: Callable[[int], pd.DataFrame],
     diagnose: Callable[[], Verdict],
-    names: Any = None,
-    important: pd.DataFrame | None = None,
+    important: Callable[[bool], pd.DataFrame | None],
+    names: Any,
+    readers: bool,
+    title: str | None,
 ) -> tuple[str, Verdict]:
     """Return the page as HTML, and its verdict.
 
     Parameters
     ----------
-    topics, diagnose
-        They give a table of each topic's leading columns, and the verdict. On a large graph the two
-        take about as long, so they run side by side.
-    names
-        Display names of writers or documents, as `Names` takes them.
+    diagnose
+        It gives the verdict. On a large graph that is slow, so it runs beside the rest.
     important
-        Each topic's most important documents, if the documents have links.
+        It gives each topic's most important documents, with its own members first or not, or None
+        if there are no links.
+    names, readers, title
+        As in `Fit.report`.
     """
-    axes = posterior.axes
-    names = Names(axes.columns if axes.links is None else axes.rows, names)
+    terms, _, _, _, links = posterior.axes
+    row_names, column_names = display_names(posterior, names, readers)
+    columns = Directory.of_columns(posterior, column_names)
+    rows = Directory.of_rows(posterior, row_names) if readers or terms is not GRAPH else None
     with Threads(1) as threads:
-        listed = threads.submit(topics, sections.depth(posterior.num_topics))
-        verdict, checks = diagnose(), sections.predictive_checks(posterior)
-        leading = listed.result()
-    parts = [
-        sections.convergence(posterior, verdict, names),
+        judging = threads.submit(lambda: (diagnose(), Resemblance.of(posterior)))
+        leaders = important(True)
+        flow = None if leaders is None else link_flow(links, posterior.mean_theta)
+        topics = Topics(posterior, leaders, flow)
+        data, held = _script_data(topics, columns, rows)
+        verdict, checks = judging.result()
+
+    parts = [topic_sections.all_topics(topics, columns, rows)]
+    if len(topics.numbers):
+        parts.append(topic_sections.common_columns(topics, columns))
+    if isinstance(posterior, Sampled) and isinstance(posterior.problem.model, Paths):
+        parts[-1] = parts[-1]._replace(
+            parts=[*parts[-1].parts, sections.path_statistics(posterior)]
+        )
+    if (shares := reason_shares(posterior)) is not None:
+        parts.append(topic_sections.reasons(shares))
+    if rows is not None and leaders is not None:
+        parts.append(topic_sections.link_flow(topics, columns, []))
+        parts.append(topic_sections.most_linked(topics, rows, important(False)))
+    parts += [
         sections.held_out(posterior, verdict.scores),
-        checks,
-        sections.topics(posterior, leading, important, names),
+        sections.convergence(posterior, verdict, columns.names),
+        sections.predictive_checks(posterior, checks),
+        _about(topics, settings, held),
     ]
-    if important is not None:
-        parts += [sections.link_flow(posterior), sections.most_linked(posterior, important, names)]
-    elif isinstance(posterior, Sampled) and axes.links is None:
-        parts.append(sections.most_followed(posterior, leading, names))
-    parts.append(sections.settings(posterior, settings))
-    title = f"{settings['model']} with {counted(posterior.num_topics, 'topic')}"
-    return render(title, _summary(posterior), verdict, parts), verdict
+    page = render_report(
+        title=title or f"{counted(posterior.num_topics, 'topic')} in {_source(posterior)}",
+        introduction=_introduction(posterior, settings["model"]),
+        terms=terms,
+        verdict=verdict,
+        run=verdict.evidence.run,
+        sections=parts,
+        held=held,
+        on_fame=topic_sections.on_fame(posterior),
+        has_path=isinstance(posterior, Sampled) and posterior.problem.model.has_path,
+        advice=advice,
+        more_members=advice.list_topics(int(topics.num_members.max(initial=1))),
+        data=data,
+    )
+    return page, verdict
 
 
-def _summary(posterior: Posterior) -> str:
-    """Say in one line what was fitted, and for how long."""
+def _script_data(
+    topics: Topics, columns: Directory, rows: Directory | None
+) -> tuple[str, dict[Directory, int]]:
+    """Pack what the script shows, and say how many entries of each directory that holds."""
+    needed = {columns: topics.needed_columns()} | ({rows: topics.needed_rows()} if rows else {})
+    # Fewer entries are tried until they fit. The lists of similar ones are made only once.
+    most, posterior = _MOST_ENTRIES, topics.posterior
+    similar = {side: side.similar(side.choose(most, np.zeros(0))) for side in needed}
+    while True:
+        lists = {side: tuple(part[:most] for part in similar[side]) for side in needed}
+        codes = {
+            side: side.choose(most, np.append(needed[side], lists[side][0])) for side in needed
+        }
+        views = topics.views(columns.places(codes[columns]), rows and rows.places(codes[rows]))
+        for number, view in views.items():
+            stability = posterior.stability[number]
+            view |= {"name": posterior.topic_names[number], "recurs": bool(stability >= RECURS)}
+            view |= {"size": size_text(posterior.sizes[number])}
+            view |= {"stability": stability_text(stability)}
+        sides = {side.noun: side.entries(codes[side], *lists[side]) for side in needed}
+        data = pack(
+            {"sides": sides, "topics": views, "letters": PLAIN_LETTERS, "numSimilar": NUM_SIMILAR}
+        )
+        if len(data) <= _MOST_BYTES or not most:
+            return data, {side: len(chosen) for side, chosen in codes.items()}
+        most = int(0.8 * min(most, max(map(len, codes.values()))) * _MOST_BYTES / len(data))
+
+
+def _source(posterior: Posterior) -> str:
+    """Name the data. A file's folders are left out, since the page gets passed on."""
+    if posterior.axes.terms is GRAPH:
+        assert isinstance(posterior, Sampled)
+        source = posterior.problem.graph.reading.source
+    else:
+        assert isinstance(posterior, Mode | SampledCorpus)
+        said = "".join(posterior.corpus.intake.sources[:1])
+        found = re.search(r"(?:^The| from) ([^(]+?)(?:, numbered| \(|\.(?: |$))", said)
+        size = counted(posterior.corpus.num_documents, "document")
+        source = "the " * said.startswith("The") + found[1] if found else size
+    return re.sub(r"^((?:the \w+ part of )*).*[/\\](?=.)", r"\1", source)
+
+
+def _introduction(posterior: Posterior, model: str) -> str:
+    """Say what was fitted and how, and so explain the words that the page uses."""
     terms, rows, columns, frequencies, links = posterior.axes
-    sizes = [
-        counted(len(rows), terms.row),
-        counted(len(columns), terms.column),
-        counted(int(frequencies.sum()), terms.unit),
-        *([] if links is None else [counted(links.nnz, "link")]),
-    ]
-    runs = ""
-    if isinstance(posterior, Sampled):
+    row, column = counted(len(rows), terms.row), counted(len(columns), terms.column)
+    units = counted(int(frequencies.sum()), terms.unit)
+    if links is None:
+        data = (
+            f"The data are {units}. In each, one of {row} follows (or buys, plays or cites) one "
+            f"of {column}."
+        )
+    else:
+        data = f"The data are {row} with {counted(links.nnz, 'link')} between them, and {units}: "
+        data += f"single uses of {column}."
+    if isinstance(posterior, Mode):
+        runs = f"{counted(len(posterior.restarts), 'time')}, in runs called restarts"
+    else:
+        assert isinstance(posterior, Sampled)
         sweeps = counted(posterior.run.schedule.num_sweeps, "sweep")
-        runs = f"{counted(len(posterior.chains), 'chain')} of {sweeps}"
-    elif isinstance(posterior, Mode):
-        runs = f"{counted(len(posterior.restarts), 'restart')} of EM"
-    return f"{', '.join(sizes)} · {runs}"
+        runs = (
+            f"{counted(len(posterior.chains), 'time')}, in runs called chains. Each began at "
+            f"random and made {sweeps} through the data"
+        )
+    return f"{data} The topic model {model} was fitted {runs}. The best one's topics are reported."
+
+
+def _about(topics: Topics, settings: Mapping[str, Any], held: Mapping[Directory, int]) -> Section:
+    """Say whom the page holds and leaves out, and list the settings."""
+    posterior, amounts = topics.posterior, []
+    parts: list[Any] = []
+    for side, size in held.items():
+        whole = counted(len(side.ids), side.noun)
+        amounts.append(f"all {whole}" if size == len(side.ids) else f"{size:,} of the {whole}")
+        if size < len(side.ids):
+            parts += [
+                f"To stay small, it keeps the {side.noun}s with the most {side.counted_noun}s, and "
+                f"any that a topic lists. It leaves out the other {len(side.ids) - size:,}, but a "
+                "search for a whole name or id still tells whether that is in the data.",
+                advice.look_up(side.noun),
+            ]
+    answer = f"It holds {' and '.join(amounts)}"
+    if len(held) == 1:
+        answer += ", and no readers"
+        text = "A report gets passed on, so it does not say who the readers are or what each likes."
+        assert isinstance(posterior, Sampled)
+        if Exclusions(posterior.problem.graph).same_accounts:
+            text += (
+                " Here readers and writers are the same accounts. An account is shown only as a "
+                "writer: its topics are those of its followers, not of whom it follows. But where "
+                "follows are returned, the two are much alike."
+            )
+        parts += [text, advice.include_readers()]
+    if isinstance(posterior, Sampled):
+        parts.append(posterior.run.note)
+    rows = [
+        [name, value or "yes"] for name, _, value in (s.partition(" ") for s in shown(settings))
+    ]
+    parts.append(Listing(["Setting", "Value"], rows, "The settings of the fit", num_labels=2))
+    return Section("About", "Who is in this page?", f"{answer}.", parts)

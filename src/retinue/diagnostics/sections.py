@@ -1,204 +1,184 @@
-"""What each section of the report says."""
+"""The sections of the report on whether to trust a fit."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from retinue.diagnostics import document_plots, plots, traces
-from retinue.diagnostics.canvas import CHAINS, short
-from retinue.diagnostics.celebrities import NUM_CELEBRITIES, celebrity_table
+from retinue.diagnostics import advice, plots, traces
+from retinue.diagnostics.canvas import CHAINS, panels
 from retinue.diagnostics.display_names import Names
-from retinue.diagnostics.held_out import Scores
-from retinue.diagnostics.page import Browser, Listing, Picture, Section, Topic
-from retinue.diagnostics.verdict import Verdict
-from retinue.models.paths import Paths
-from retinue.posterior.alignment import RECURS
+from retinue.diagnostics.evidence import DECISIVE, MOST_R_HAT, beside
+from retinue.diagnostics.held_out import LIST_LENGTH, Scores
+from retinue.diagnostics.inline_plots import take_apart
+from retinue.diagnostics.page import Cell, Listing, Picture, Points, Section
+from retinue.diagnostics.resemblance import NUM_COMMONEST, Resemblance
+from retinue.diagnostics.verdict import Verdict, on_better_rival
 from retinue.posterior.interface import Posterior
 from retinue.posterior.sampled import Sampled
-from retinue.posterior.settings import shown
 from retinue.predict.popularity_path import PathResults
 
-_MOST_NAMES = 40_000  # in the table of topics, which keeps the page to a few megabytes
-_LONGEST_NAME = 60
-
-
-def depth(num_topics: int) -> int:
-    """Return how many names of each topic the page has room for."""
-    return int(np.clip(_MOST_NAMES // num_topics, 10, 30))
-
-
-def convergence(posterior: Posterior, verdict: Verdict, names: Names) -> Section:
-    """Show the runs' traces, and ArviZ's figures for chains."""
-    figure, table = plots.traces(posterior, names=names), verdict.convergence
-    if not isinstance(posterior, Sampled):
-        caption = (
-            "A line for each restart. A run stops when its documents' topics stop changing. With "
-            "links the likelihood need not rise, since the published update does not maximise it."
-        )
-        return Section("Convergence", [Picture(figure, caption)])
-    few = len(posterior.chains) <= len(CHAINS)
-    caption = (
-        f"A line for {'each chain' if few else f'the first {len(CHAINS)} chains'}, with warm-up "
-        "shaded and topics matched across chains. A steep log joint calls for more sweeps; on "
-        "real data it creeps up long after predictions have settled. Lines that stay apart are in "
-        "different modes."
-    )
-    if table.empty:
-        return Section("Convergence", [Picture(figure, caption)])
-    summary = table.groupby("quantity", sort=False, as_index=False).agg(
-        **{
-            "Traced": ("mean", "size"),
-            "Median R-hat": ("r_hat", "median"),
-            "Worst R-hat": ("r_hat", "max"),
-            "Median bulk ESS": ("ess_bulk", "median"),
-            "Median tail ESS": ("ess_tail", "median"),
-        }
-    )
-    formats = {name: ".2f" if "R-hat" in name else ",.0f" for name in summary.columns[1:]}
-    full = table.assign(which=table["which"].map(lambda text: short(text, _LONGEST_NAME)))
-    every = {"mean": ".6g", "mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".2f"}
-    parts = (
-        Picture(figure, caption),
-        "ArviZ's figures for every sweep after warm-up. The predictions are those of a few pairs "
-        f"that were not fitted, and the topics are the largest, {traces.MOST_TOPICS} at most.",
-        Listing(summary.rename(columns={"quantity": "Quantity"}), formats),
-        Listing(full, every, "Each quantity, with its Monte Carlo error"),
-    )
-    return Section("Convergence", parts)
+_MEASURES = {
+    "perplexity": "An even guess among 500 has a perplexity of 500, and lower is better.",
+    f"recall@{LIST_LENGTH}": f"Recall is the share of a reader's held-out edges that are among "
+    f"their top {LIST_LENGTH} recommendations.",
+    f"ndcg@{LIST_LENGTH}": "NDCG is like recall, but rewards a place near the top. For both, "
+    "higher is better.",
+}
+_PATH_STATISTICS = {
+    "mean entropy of p(z | w)": "mean spread of the writer over topics (entropy)",
+    "mean entropy of p(z | r)": "mean spread of the reader over topics (entropy)",
+}
 
 
 def held_out(posterior: Posterior, scores: Scores | None) -> Section:
-    """Show the held-out scores beside the baseline's, or else say how to get them."""
-    if scores is not None:
-        return Section("Held-out scores", [Picture(plots.held_out(posterior, scores), scores.note)])
-    how = (
-        "No held-out data were given. For these scores, split the data with train, test = "
-        f"{posterior.axes.terms.whole}.split(0.1) and fit the first part. Then call "
-        "fit.report(path, test=test), or run retinue report with --test FILE."
+    """Show the held-out scores beside the simple rivals', or else say how to get them."""
+    terms, name, question = posterior.axes.terms, "Predictions", "Does the fit predict well?"
+    if scores is None:
+        answer = "This page cannot say, since no data were held out of the fit to test it on."
+        return Section(name, question, answer, [advice.hold_out(terms)])
+    table = plots.scores_with_rivals(scores)
+    ours, theirs = scores.table["perplexity"]
+    rival = on_better_rival(scores) if scores.beats_baseline else ""
+    answer = (
+        f"{'In part' if rival else 'Yes' if scores.beats_baseline else 'No'}. On data held out of "
+        f"the fit, its perplexity (how surprised it is) is {ours:,.0f}, against {theirs:,.0f} for "
+        f"{terms.baseline} alone. {rival}"
+    ).strip()
+
+    def cell(measure: str, value: float) -> str | Cell:
+        text = format(value, ",.0f" if measure == "perplexity" else ".3f")
+        return "none" if pd.isna(value) else Cell(text, bar=value / (table[measure].max() or 1))
+
+    rows = [
+        [str(label).capitalize(), *map(cell, row.index, row)] for label, row in table.iterrows()
+    ]
+    headings = [measure.capitalize().replace("Ndcg", "NDCG") for measure in table]
+    parts: list[Any] = [
+        " ".join(_MEASURES[measure] for measure in table),
+        Listing(["Predicted by", *headings], rows),
+        scores.note,
+    ]
+    if len(scores.by_chains) > 1:
+        figure, (ax,) = panels(1, 2.6)
+        plots.draw_gain_from_chains(ax, scores)
+        caption = "Predictions average over the chains. The line shows what each one adds."
+        parts.append(Picture(take_apart(figure), caption))
+    return Section(name, question, answer, parts)
+
+
+def convergence(posterior: Posterior, verdict: Verdict, names: Names) -> Section:
+    """Give the verdict's reasons, the runs' traces, and ArviZ's figures for chains."""
+    evidence, drawn = verdict.evidence, take_apart(plots.traces(posterior, names=names))
+    question, unsettled = (
+        f"Have the {evidence.run}s settled, and do they agree?",
+        evidence.unsettled(),
     )
-    return Section("Held-out scores", [how])
-
-
-def predictive_checks(posterior: Posterior) -> Section:
-    """Set the data beside data simulated from the fit."""
-    _, row, column, *_ = posterior.axes.terms
-    caption = (
-        f"In several simulations, each {row} picks as many different {column}s as in the data, by "
-        "the fit's probabilities. Left: the line should pass through the dots. Right: a dot for "
-        f"each pair of the commonest {column}s. Above the diagonal, the fit mixes {column}s that "
-        "are really apart; below it, the fit misses a tie."
-    )
-    return Section("Predictive checks", [Picture(plots.predictive_checks(posterior), caption)])
-
-
-def topics(
-    posterior: Posterior, leading: pd.DataFrame, important: pd.DataFrame | None, names: Names
-) -> Section:
-    """List the topics with their ``leading`` columns, and plot their stability."""
-    terms, rows, columns, _, links = posterior.axes
-    ids, tips = leading[terms.column], leading["probability"].map("{:.2%}".format)
-    if links is None:
-        text = (
-            "Each topic leads with its best-known writers, then those who are followed there and "
-            "little elsewhere."
-        )
-        leading = leading.assign(name=names(columns.find(ids)), tip=tips + " · " + ids.astype(str))
+    if unsettled:
+        answer = f"Not yet: {unsettled}."
+    elif evidence.num_runs() == 1:
+        answer = f"The one {evidence.run} has settled, but there is no other to compare it with."
+    elif not evidence.agree():
+        answer = "They have settled, but on partly different topics."
+    elif evidence.mixed():
+        answer = "Yes. They have settled, and on the same topics."
     else:
-        text = (
-            "Words are ranked by lift, so a common word is listed only where it is commoner still."
-        )
-        leading = leading.assign(name=ids, tip=tips)
-    text += f" The search covers each topic's first {depth(posterior.num_topics)}."
-    lists = {f"Leading {terms.column}s": (leading, 10)}
-    if important is not None:
-        titles = names(rows.find(important["id"]))
-        lists["Important documents"] = important.assign(name=titles, tip=important["id"]), 4
-        text += " A topic's own documents are ranked by the links that reach them within it."
-    browser = _browser(posterior, lists)
-    if left_out := posterior.num_topics - len(browser.topics):
-        text += f" {left_out:,} of the topics are empty or too small to list."
-    parts: list[Any] = [text, browser]
-    if np.isfinite(posterior.stability).any() and posterior.num_topics > 1:
-        held, run = (
-            (terms.unit, "chain") if isinstance(posterior, Sampled) else (terms.row, "restart")
-        )
+        answer = "They have found like topics, but do not yet agree on the details."
+    reasons = Points(evidence.reasons())
+    if not isinstance(posterior, Sampled):
         caption = (
-            f"Stability is the share of a topic's {held}s that its match in another {run} holds "
-            f"too. From {RECURS}, the dashed line, a topic is said to recur."
+            "A restart improves its topics in rounds, and stops when they no longer change. The "
+            "log likelihood says how probable the fit finds its own data: higher is better, though "
+            "with links it need not rise."
         )
-        parts.append(Picture(plots.stability(posterior), caption))
-    return Section("Topics", parts)
-
-
-def most_followed(posterior: Sampled, leading: pd.DataFrame, names: Names) -> Section:
-    """Show where a graph's most followed writers went."""
+        return Section("Convergence", question, answer, [reasons, Picture(drawn, caption)])
     caption = (
-        "The most followed writers, with their followers. Left: how many of the lists above hold "
-        "them, and would if ranked by probability. Right: their main topic is numbered."
+        "A line that still climbs has not settled. Lines that stay apart belong to chains "
+        "with different topics. The warm-up is the first sweeps, which are not used. The log "
+        "joint says how probable the data and the topics are together, and creeps up long after "
+        "predictions have settled. The prior alpha says how readily topics mix, and beta how "
+        "widely a topic spreads."
     )
-    table = celebrity_table(posterior, names, leading)
-    parts: list[Any] = [Picture(plots.celebrities(posterior, table=table), caption)]
-    if isinstance(posterior.problem.model, Paths):
-        statistics = PathResults(posterior).statistics().drop(columns="edges")
-        parts += [
-            "How the edges on the popularity path differ from those in topics:",
-            Listing(statistics, dict.fromkeys(statistics.columns[1:], ",.2f")),
+    if len(posterior.chains) > len(CHAINS):
+        caption += f" Only {len(CHAINS)} of the chains are drawn."
+    parts = [reasons, Picture(drawn, caption), *_arviz_tables(verdict.convergence)]
+    return Section("Convergence", question, answer, parts)
+
+
+def _arviz_tables(table: pd.DataFrame) -> list[Any]:
+    """Return ArviZ's figures by kind, and one by one. Predictions are numbered, to name no one."""
+    if table.empty:
+        return []
+
+    def words(name: str) -> str:
+        return DECISIVE.get(name, f"the prior {name.removesuffix('_total')}").capitalize()
+
+    def r_hat(value: float) -> str:
+        return "unknown" if np.isnan(value) else beside(value, MOST_R_HAT)
+
+    kinds = [
+        [
+            words(name),
+            *map(r_hat, r["r_hat"].agg(["median", "max"])),
+            f"{r['ess_bulk'].median():,.0f}",
         ]
-    return Section("Celebrities", parts)
-
-
-def most_linked(posterior: Posterior, important: pd.DataFrame, names: Names) -> Section:
-    """Show where the documents with the most links went."""
-    axes, theta = posterior.axes, posterior.mean_theta
-    assert axes.links is not None
-    inward = axes.links.sum(axis=0)
-    codes = np.argsort(-inward, kind="stable")[: min(NUM_CELEBRITIES, np.count_nonzero(inward))]
-    columns = {
-        "Links in": inward[codes],
-        "Main topic": theta[codes].argmax(axis=1),
-        "Its share": theta[codes].max(axis=1),
-        "Top tens": [(important["id"] == id_).sum() for id_ in axes.rows[codes]],
-    }
-    table = pd.DataFrame({"Document": [short(name, 80) for name in names(codes)], **columns})
+        for name, r in table.groupby("quantity", sort=False)
+    ]
+    numbers, each = table.groupby("quantity").cumcount() + 1, []
+    for number, row in zip(numbers, table.itertuples(), strict=True):
+        own = {"predictive": f"Prediction {number}", "topic_share": f"Size of topic {row.which}"}
+        figures = (
+            f"{row.mean:,.0f}" if abs(row.mean) > 999 else f"{row.mean:.3g}",
+            f"{row.mcse:.2g}",
+        )
+        label = own.get(row.quantity, words(row.quantity))
+        each.append([label, *figures, r_hat(row.r_hat), f"{row.ess_bulk:,.0f}"])
     text = (
-        "The most linked documents, and how many topics count each among their ten most important."
+        "Sweeps that follow one another are alike, so effective draws count how many independent "
+        "ones they are worth. The table covers the sweeps after warm-up, and up to "
+        f"{traces.MOST_TOPICS} topics."
     )
-    formats = dict.fromkeys(columns, ",.0f") | {"Its share": ".0%"}
-    return Section("Celebrities", [text, Listing(table, formats)])
+    headings = ["Quantity", "Mean", "Error of the mean", "R-hat", "Effective draws"]
+    return [
+        text,
+        Listing(["Quantity", "Typical R-hat", "Worst R-hat", "Effective draws"], kinds),
+        Listing(headings, each, "Each quantity on its own"),
+    ]
 
 
-def link_flow(posterior: Posterior) -> Section:
-    """Show where the links of each topic's documents go."""
+def predictive_checks(posterior: Posterior, checks: Resemblance) -> Section:
+    """Set the data beside data simulated from the fit."""
+    _, row, column, _, baseline = checks.terms
+    ours, theirs = map(checks.near, (checks.simulated_together, checks.baseline_together))
+    answer = (
+        f"{'Yes' if ours >= 0.9 else 'In part' if ours >= 0.5 else 'No'}. For {ours:.0%} of the "
+        f"pairs of common {column}s, the number of {row}s that have both is right within a factor "
+        f"of two. {baseline.capitalize()} alone would manage {theirs:.0%}."
+    )
+    text = f"In each simulation, every {row} picks as many {column}s as in the data, by the fit."
+    if checks.num_rows < (total := len(posterior.axes.rows)):
+        text += f" To save time, this uses a random {checks.num_rows:,} of the {total:,} {row}s."
     caption = (
-        "Each link is shared out by the topics at its two ends. A number is the share of the row's "
-        "links that go to the column, from 5% up. Blue is more than the topics' sizes would give."
+        "In the first plot the line should pass through the dots. The second has a dot for each "
+        f"pair of the {NUM_COMMONEST} commonest {column}s. Above the diagonal, the fit mixes "
+        f"{column}s that are really apart; below it, the fit misses a tie."
     )
-    if posterior.num_topics > document_plots.MOST_TOPICS:
-        caption += f" The {document_plots.MOST_TOPICS} largest topics are shown."
-    return Section("Topic flow", [Picture(plots.flow_map(posterior), caption)])
+    parts = text, Picture(take_apart(checks.figure()), caption)
+    return Section("Simulation", "Do data simulated from the fit look real?", answer, parts)
 
 
-def settings(posterior: Posterior, given: Mapping[str, Any]) -> Section:
-    """Say what was fitted, and how the sampler relates to the model."""
-    notes = [posterior.run.note] if isinstance(posterior, Sampled) else []
-    return Section("Settings", [", ".join(shown(given)), *notes])
-
-
-def _browser(posterior: Posterior, lists: Mapping[str, tuple[pd.DataFrame, int]]) -> Browser:
-    """Return a row for each topic that has entries, the largest first.
-
-    ``lists`` maps a heading to a table of ``topic``, ``name`` and ``tip``, and how many to show.
-    """
-    entries: dict[int, list[list[tuple[str, str]]]] = {}
-    for index, (table, _) in enumerate(lists.values()):
-        table = table[table["topic"] < _MOST_NAMES // 10]
-        for topic, name, tip in table[["topic", "name", "tip"]].itertuples(index=False):
-            row = entries.setdefault(topic, [[] for _ in lists])
-            row[index].append((short(name, _LONGEST_NAME), short(tip, _LONGEST_NAME)))
-    sizes, stability = posterior.sizes, posterior.stability
-    rows = [Topic(k, sizes[k], stability[k], entries[k]) for k in sorted(entries)]
-    return Browser(rows, list(lists), [number for _, number in lists.values()])
+def path_statistics(posterior: Sampled) -> Listing:
+    """Say how the edges that are owed to fame differ from those in topics."""
+    table = PathResults(posterior).statistics().drop(columns="edges")
+    rows = [
+        [_PATH_STATISTICS.get(name, name).capitalize()]
+        + [
+            "none" if np.isnan(value) else f"{value:,.3g}" if value < 100 else f"{value:,.0f}"
+            for value in values
+        ]
+        for name, *values, _ in table.itertuples(index=False)
+    ]
+    title = "How the edges that are owed to fame differ from the rest"
+    return Listing(["Statistic", "Owed to fame", "In topics"], rows, title)

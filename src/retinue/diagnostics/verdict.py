@@ -8,7 +8,7 @@ from functools import partial
 from html import escape
 from typing import TYPE_CHECKING
 
-from retinue.diagnostics.advice import PLACEHOLDERS, Step, choose_topics, resume
+from retinue.diagnostics.advice import PLACEHOLDERS, Step, choose_topics
 from retinue.diagnostics.evidence import Evidence, OfChains, OfRestarts
 from retinue.posterior.alignment import RECURS
 from retinue.posterior.interface import GRAPH, Posterior
@@ -35,6 +35,8 @@ class Verdict:
         What to do next. Each has a ``purpose``, a ``shell`` command and a ``python`` one.
     scores
         Held-out scores beside a baseline, if there was a test set.
+    evidence
+        The questions that decided it.
     """
 
     status: str
@@ -42,7 +44,7 @@ class Verdict:
     meaning: str
     steps: tuple[Step, ...]
     scores: Scores | None
-    _evidence: Evidence
+    evidence: Evidence
 
     @property
     def advice(self) -> str:
@@ -59,17 +61,17 @@ class Verdict:
     def reasons(self) -> tuple[str, ...]:
         """The evidence, in sentences."""
         on_scores = [] if self.scores is None else [_on_scores(self.scores)]
-        return (*self._evidence.reasons(), *on_scores)
+        return (*self.evidence.reasons(), *on_scores)
 
     @property
     def figures(self) -> dict[str, float]:
         """The numbers that decided the verdict."""
-        return self._evidence.figures()
+        return self.evidence.figures()
 
     @property
     def convergence(self) -> pd.DataFrame:
         """R-hat, effective sample size and Monte Carlo error of each traced quantity."""
-        return self._evidence.convergence
+        return self.evidence.convergence
 
     def __repr__(self) -> str:
         fill = partial(textwrap.fill, width=100, break_on_hyphens=False)
@@ -93,8 +95,13 @@ def diagnose(posterior: Posterior, scores: Scores | None = None) -> Verdict:
     assert isinstance(posterior, Sampled | Mode)
     evidence = OfChains(posterior) if isinstance(posterior, Sampled) else OfRestarts(posterior)
     verdict, terms = _decide(posterior, evidence, scores), posterior.axes.terms
-    if scores is None or scores.beats_baseline:
+    if scores is None:
         return verdict
+    if scores.beats_baseline:
+        if not (rival := on_better_rival(scores)):
+            return verdict
+        steps = (*verdict.steps, choose_topics(terms))
+        return replace(verdict, meaning=f"{verdict.meaning} {rival}", steps=steps)
     headline = f"{verdict.headline} The fit predicts no better than {terms.baseline} alone."
     doubt = "Its topics may be noise, or there may be too many or too few."
     unsure = verdict.status in ("run longer", "cannot tell")
@@ -145,14 +152,27 @@ def _decide(posterior: Posterior, evidence: Evidence, scores: Scores | None) -> 
             )
         return verdict("converged", f"The {run}s have converged.", meaning)
     if mixed is None:
-        assert isinstance(posterior, Sampled)
+        assert isinstance(evidence, OfChains)
         meaning = "Each chain kept one draw, or snapshot, which cannot show how far it moves."
-        sweeps = 2 * posterior.run.schedule.num_sweeps
-        step = resume("Go on, and keep five draws", terms, sweeps=sweeps, draws=5)
+        sweeps = 2 * evidence.posterior.run.schedule.num_sweeps
+        step = evidence.go_on("Go on, and keep five draws", sweeps=sweeps, draws=5)
         return verdict("cannot tell", "Cannot tell whether the chains will agree.", meaning, step)
     headline = "Run longer: the chains found like topics, but differ on the details."
     meaning = "The predictions should change little, but the topics' sizes may."
     return verdict("run longer", headline, meaning, evidence.longer())
+
+
+def on_better_rival(scores: Scores) -> str:
+    """Name the simple rule whose recall is best, if that is above the fit's."""
+    for recall in scores.table.filter(regex="^recall"):
+        (_, own), *others = [*scores.table[recall].items(), *scores.rivals[recall].items()]
+        rule, best = max(others, key=lambda other: other[1])
+        if round(best, 3) > round(own, 3):
+            return (
+                f"But the simple rule of {rule} recommends better: it finds {best:.1%} of the "
+                f"held-out edges, and the fit finds {own:.1%}."
+            )
+    return ""
 
 
 def _on_scores(scores: Scores) -> str:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
-from retinue.arrays import Vector, pair_counts
+from retinue.arrays import Matrix, Vector, pair_counts
 from retinue.errors import require_choice, require_count
 from retinue.posterior.sampled import Sampled
 from retinue.predict.recommending import codes_of
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 # one follower would be the perfect match of everyone in that follower's topic.
 _UNSEEN = 5
 _CELLS = 2**23  # similarities held at a time
+_FEWEST_EDGES = (16, 4, 1)  # of the ids that `nearest` tries in each of its rounds
 
 
 def similar(posterior: Sampled, wanted: Any, n: int, side: str) -> pd.DataFrame:
@@ -42,16 +45,60 @@ def similar(posterior: Sampled, wanted: Any, n: int, side: str) -> pd.DataFrame:
     )
 
 
+def nearest(
+    posterior: Sampled, codes: Vector, n: int, side: str, most_work: float
+) -> tuple[Matrix, Matrix]:
+    """Return the lists of `similar` for thousands of ids, as rows of codes and of similarities.
+
+    Only as many of the first ``codes`` get a row as take about ``most_work`` multiplications. A
+    short list is padded with similarities of 0.
+
+    An id with d edges is at most sqrt(d / (d + 5)) like any other. So the ids with many edges are
+    tried first, and the rest, who are far more, only for the lists that they could still enter.
+    """
+    end, degrees = _ends(posterior, side)
+    shape, scale = (posterior.num_topics, len(degrees)), np.sqrt(degrees + _UNSEEN)
+    counts = sparse.vstack([pair_counts(d.labels, end, shape) for d in posterior.draws], "csr")
+    roots = counts.astype(np.float32).T.tocsr().sqrt()
+    roots.data /= np.repeat(scale * np.sqrt(len(posterior.draws)), np.diff(roots.indptr))
+    rounds = [np.flatnonzero(degrees >= fewest) for fewest in _FEWEST_EDGES]
+    rounds = [(others, roots[others].T.tocsr()) for others in rounds if len(others)]
+    ceiling = np.sqrt(degrees) / scale
+    beyond = [np.delete(ceiling, others).max(initial=0) for others, _ in rounds]
+
+    found, values = np.zeros((len(codes), n), int), np.zeros((len(codes), n))
+    size, done, work = min(512, max(1, _CELLS // len(degrees))), 0, 0
+    while done < len(codes) and work < most_work:
+        rows = np.arange(done, min(done + size, len(codes)))
+        done += len(rows)
+        for (others, theirs), highest in zip(rounds, beyond, strict=True):
+            own = roots[codes[rows]]
+            work += np.diff(theirs.indptr)[own.indices].sum()
+            alike = own @ theirs
+            for row, (start, stop) in zip(rows, pairwise(alike.indptr), strict=True):
+                other, value = alike.indices[start:stop], alike.data[start:stop]
+                least = np.partition(value, -n - 1)[-n - 1] if len(value) > n else 0
+                (best,) = np.nonzero(value >= least)
+                best = best[others[other[best]] != codes[row]]
+                best = best[np.lexsort((other[best], -value[best]))[:n]]
+                found[row, : len(best)], values[row, : len(best)] = others[other[best]], value[best]
+            rows = rows[values[rows, -1] < ceiling[codes[rows]] * highest]
+    return found[:done], values[:done]
+
+
+def _ends(posterior: Sampled, side: str) -> tuple[Vector, Vector]:
+    """Return each edge's code on one side, and each code's number of edges."""
+    data = posterior.problem.data
+    return (data.writer, data.followers) if side == "writers" else (data.reader, data.follows)
+
+
 def _overlaps(posterior: Sampled, side: str, codes: Vector) -> Vector:
     """Return the mean over draws of sum_k sqrt(p(k | a) p(k | b)), for a in ``codes`` and all b."""
-    data = posterior.problem.data
-    end, degrees = (
-        (data.writer, data.followers) if side == "writers" else (data.reader, data.follows)
-    )
+    end, degrees = _ends(posterior, side)
     own = np.flatnonzero(np.isin(end, codes))
     total = np.zeros((len(codes), len(degrees)))
     for draw in posterior.draws:
-        topics = np.zeros(data.num_topics + 1, bool)
+        topics = np.zeros(posterior.num_topics + 1, bool)
         topics[draw.labels[own]] = True
         topics[-1] = False  # the popularity path says nothing of anyone's interests
         edges = np.flatnonzero(topics[draw.labels])

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from retinue.arrays import Vector
+from retinue.errors import InputError
 from retinue.io.atomic import FilePath, atomic_write, require_replaceable
 from retinue.io.exporting import write_tables
 from retinue.io.gephi import require_graph_file, write_graph
@@ -16,6 +18,7 @@ from retinue.posterior.interface import Posterior
 from retinue.posterior.sampled import Sampled
 from retinue.predict.memberships import clusters, memberships
 from retinue.predict.naming import all_named
+from retinue.predict.profiles import profile
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
 class Result(ABC):
     """A fitted model, which cannot be changed. It answers in the ids of the data.
 
-    Topics are numbered from the largest, the same way in every table.
+    Topics are numbered the same way in every table: any seeded ones first, then from the largest.
     """
 
     posterior: Posterior
@@ -71,6 +74,26 @@ class Result(ABC):
         (5, 1.0)
         """
         return self.named(memberships(self.posterior, side, ids, interval), names, side)
+
+    def profile(self, ids: Any = None, *, names: Any = None) -> pd.DataFrame:
+        """Say in which topics one writer or word occurs, or several, or by default all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns ``id``, ``topic``, ``share`` and ``fame``. An id's shares, p(topic | id),
+            sum to 1 over its edges that are in topics. ``fame`` is the share of its edges on the
+            popularity path. If the model has no such path, it is the share that is spread over the
+            topics just as the whole of the data is.
+
+        Examples
+        --------
+        >>> fit = retinue.fit(retinue.planted_graph().graph, num_topics=5, num_sweeps=10)
+        >>> round(float(fit.profile(7)["share"].sum()), 6)
+        1.0
+        """
+        side = f"{self.posterior.axes.terms.column}s"
+        return self.named(profile(self.posterior, ids), names, side)
 
     def clusters(self, *, names: Any = None) -> pd.DataFrame:
         """Put each reader or document in one group: its leading topic.
@@ -121,8 +144,18 @@ class Result(ABC):
 
         return diagnose(self.posterior, None if test is None else self._scores(test))
 
-    def report(self, path: FilePath, *, test: Any = None, names: Any = None) -> Verdict:
-        """Write the diagnostics as one HTML page that needs no network, and return the verdict.
+    def report(
+        self,
+        path: FilePath,
+        *,
+        test: Any = None,
+        names: Any = None,
+        readers: bool = False,
+        title: str | None = None,
+    ) -> Verdict:
+        """Write one HTML page on which to explore the fit and judge it, and return the verdict.
+
+        The page needs no network. Any writer, word or document can be looked up in it.
 
         Parameters
         ----------
@@ -130,17 +163,20 @@ class Result(ABC):
             Held-out edges or documents to score.
         names
             Display names of writers or documents: a mapping, a Series, or a table of ids and names.
+        readers
+            Whether a graph's readers and their topics are in the page too. By default they are
+            not, since a page gets passed on.
+        title
+            The page's heading. By default it names the data's file.
         """
         from retinue.diagnostics.report import report
 
+        if not isinstance(readers, bool):
+            raise InputError(f"`readers` must be True or False, not {readers!r}.")
         require_replaceable(path, "report")
+        diagnose = partial(self.diagnose, test)
         page, verdict = report(
-            self.posterior,
-            self.settings,
-            self.topics,
-            lambda: self.diagnose(test),
-            names,
-            self._important(),
+            self.posterior, self.settings, diagnose, self._important, names, readers, title
         )
         with atomic_write(path, "report") as file:
             file.write(page.encode(errors="replace"))
@@ -271,6 +307,11 @@ class Result(ABC):
         return self.posterior.num_topics
 
     @property
+    def topic_names(self) -> tuple[str | None, ...]:
+        """Your name for each seeded topic, and None for each of the rest."""
+        return self.posterior.topic_names
+
+    @property
     def sizes(self) -> Vector:
         """Each topic's share of the edges or tokens."""
         return self.posterior.sizes
@@ -297,11 +338,16 @@ class Result(ABC):
     def __repr__(self) -> str:
         return f"{self.describe()}\n{self.diagnose().line}"
 
+    def _repr_html_(self) -> str:
+        from retinue.diagnostics.summary import NUM_MEMBERS, summary
+
+        return summary(self.posterior, self.describe(), self.diagnose(), self.topics(NUM_MEMBERS))
+
     @abstractmethod
     def _scores(self, test: Any) -> Scores:
         """Score held-out data, beside the baseline."""
 
-    def _important(self) -> pd.DataFrame | None:
+    def _important(self, members_first: bool = True) -> pd.DataFrame | None:
         """Return each topic's most important documents, if there are links to rank them by."""
         return None
 
