@@ -4,9 +4,9 @@ Let A_rw be 1 if r follows w. Account v has d_v follows and f_v followers.
 
     back(w | r)       = A_wr (m_w + 1/2) / (d_w + 2)
     neighbours(w | r) = sum over v of (A_rv + A_vr) A_vw / (d_v + f_v)
-    similar(w | r)    = sum over the 50 readers v most like r of s_rv^2 A_vw / sqrt(d_v)
+    similar(w | r)    = sum over the 50 readers v most like r of s_rv^2 X_vw
 
-    s_rv = sum over w of A_rw A_vw / sqrt(f_w d_v)
+    s_rv = sum over w of A_rw X_vw,    X_vw = A_vw / (d_v^(1/2) f_w^(1/4))
 
 Following back goes to r's followers, and most to those who are often followed back: m_w of w's
 follows are returned. The neighbours' path takes one step along a follow in either direction, and
@@ -103,11 +103,12 @@ class Walks:
 
     @cached_property
     def _similar(self) -> sparse.csr_array:
-        return _scaled(self.follows, (self._d <= HUB) / np.sqrt(self._d))
+        by_writer = _scaled(self.follows.T.tocsr(), np.maximum(self._f, 1) ** -0.25)
+        return _scaled(by_writer.T.tocsr(), (self._d <= HUB) / np.sqrt(self._d))
 
     @cached_property
     def _to_similar(self) -> sparse.csr_array:
-        return _scaled(self._similar.T.tocsr(), (self._f <= HUB) / np.sqrt(np.maximum(self._f, 1)))
+        return _scaled(self._similar.T.tocsr(), self._f <= HUB)
 
     @cached_property
     def _selves(self) -> sparse.csr_array:

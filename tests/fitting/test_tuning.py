@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -26,8 +28,9 @@ def never(*arguments):
 
 
 def test_the_best_trial_is_fitted_to_all_the_edges(graph, fit):
-    fits, rankings = (part for _, part in fit.trials.groupby(fit.trials["num_topics"].isna()))
-    best = fits.loc[fits["recall@20"].idxmax()]
+    trials = fit.trials[fit.trials["reasons"].isna()]
+    fits, rankings = (part for _, part in trials.groupby(trials["num_topics"].isna()))
+    best = fits.loc[fits["mean_recall"].idxmax()]
     ranking = rankings.loc[rankings["mean_recall"].idxmax()]
     assert min(fits["recall@20"].nunique(), rankings["recall@20"].nunique()) > 1
     assert fits["num_topics"].iloc[0] == usual_settings(graph)["num_topics"]
@@ -99,6 +102,22 @@ def test_a_plan_keeps_to_its_seconds_unless_it_is_the_least(edges, topics, dense
     assert costs.of(plan) <= seconds or plan["num_chains"] == 1
     assert min(plan.values()) >= 1
     assert plan["num_warmup"] + plan["num_draws"] <= plan["num_sweeps"]
+
+
+def test_a_final_fit_with_more_chains_has_more_topics(planted):
+    def final(chains):
+        search = SimpleNamespace(trials=[{"num_chains": 2}])
+        best = {"num_topics": 100, "lambda1": 0.03}
+        return tuning._for_more_chains(best, search, chains, planted.graph)
+
+    assert final(1) == final(2) == {"num_topics": 100, "lambda1": 0.03}
+    assert final(64) == {"num_topics": 200, "lambda1": 0.06}
+
+
+def test_block_moves_wait_until_there_are_enough_chains():
+    costs = Costs(100_000, 500, dense=False)
+    assert [costs.affords_blocks(seconds, {}) for seconds in (20, 200)] == [False, True]
+    assert not costs.affords_blocks(20, {"num_chains": 100})
 
 
 def test_defaults_grow_with_the_graph(graph, planted):

@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from unsampled_fits import unsampled
 
 import retinue
-from retinue.inference.draws import Chain, Draw, Schedule
-from retinue.models.names import NAMES, model_named
-from retinue.posterior.run import Problem, Run
-from retinue.posterior.sampled import Sampled, followed
+from retinue.models.names import NAMES
+from retinue.posterior.sampled import followed
 from retinue.predict import blocks, scoring
 from retinue.predict.recommending import Exclusions
 
@@ -35,26 +34,6 @@ def saved(fit, tmp_path_factory):
 @pytest.fixture(scope="module")
 def small():
     return retinue.planted_graph(num_readers=30, num_writers=80, num_edges=400, num_topics=3).graph
-
-
-def unsampled(graph, name="polya-w", num_topics=3, **chosen):
-    """A fit whose draws are random labels and priors: scoring needs no sampler."""
-    problem = Problem(graph, model_named(name, **chosen), num_topics)
-    model, rng = problem.model, np.random.default_rng(0)
-    chains = []
-    for _ in range(2):
-        draws = []
-        for sweep in (1, 2, 3):
-            learned = {key: np.array(getattr(problem.prior, key), float) for key in model.learned}
-            learned = {key: v * rng.uniform(0.5, 2, v.shape) for key, v in learned.items()}
-            labels = model.start(rng, problem.data, problem.prior)
-            random = rng.integers(num_topics, size=len(labels), dtype=labels.dtype)
-            draws.append(Draw(sweep, np.where(labels < num_topics, random, labels), learned))
-        sizes = np.bincount(draws[-1].labels, minlength=num_topics + 1)
-        chains.append(Chain(draws[-1], tuple(draws), {"sizes": sizes[None]}))
-    return retinue.Fit(
-        Sampled(Run(problem, 0, Schedule(3, 0, 3), np.zeros((0, 2), int), tuple(chains)))
-    )
 
 
 def dense_scores(fit):

@@ -11,6 +11,8 @@ CORES = 2  # a budget is in seconds on this many cores
 _MOST_CHAINS = 120
 _MOST_SWEEPS = 70  # past this, another chain gains more than longer ones
 _MOST_DRAWS = 4
+_WITH_BLOCKS = 1.8  # the cost of a sweep with its share of block moves, in plain sweeps
+_ENOUGH_CHAINS = 60  # with fewer, more chains gain more than block moves do
 _MOST_LABELS = 120_000_000  # in all the draws of a fit; scoring holds about 12 bytes for each
 
 
@@ -23,18 +25,21 @@ class Costs(NamedTuple):
     """What work takes on one core of a server, in seconds, on the slowest supported JAX.
 
     ``dense`` says that the model's conditional is not `Factors`, so each edge visits every topic.
+    ``plain`` says that the chains make no block moves.
     """
 
     num_edges: int
     num_topics: int
     dense: bool
+    plain: bool = True
 
     @property
     def sweep(self) -> float:
         """One sweep of one chain, with its share of learning the priors."""
         k = self.num_topics
         nanoseconds = 60 + 2 * k if self.dense else 40 + 0.9 * sqrt(k)
-        return 1e-3 + 1e-6 * k + 1e-9 * nanoseconds * self.num_edges
+        seconds = 1e-3 + 1e-6 * k + 1e-9 * nanoseconds * self.num_edges
+        return seconds if self.plain else _WITH_BLOCKS * seconds
 
     @property
     def draw(self) -> float:
@@ -45,6 +50,12 @@ class Costs(NamedTuple):
         """Return the cost of compiling, sampling and scoring."""
         chain = plan["num_sweeps"] * self.sweep + plan["num_draws"] * self.draw
         return 1 + plan["num_chains"] * chain
+
+    def affords_blocks(self, seconds: float, given: dict[str, int]) -> bool:
+        """Return whether some seconds pay for block moves, and still for enough chains."""
+        moving = self._replace(plain=False)
+        plan = moving.plan(seconds, given)
+        return plan["num_chains"] >= _ENOUGH_CHAINS and moving.of(plan) <= seconds
 
     def plan(self, seconds: float, given: dict[str, int]) -> dict[str, int]:
         """Share some seconds between chains and sweeps, keeping to what is ``given``.

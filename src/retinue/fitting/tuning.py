@@ -22,9 +22,11 @@ from retinue.fitting.graph_fitting import choose_model, sample
 from retinue.fitting.grouping import find_groups
 from retinue.fitting.job import Job
 from retinue.fitting.reasoning import choose_reasons
+from retinue.inference.course import has_block_moves
 from retinue.limits import MAX_TOPICS
 from retinue.models.core.conditional import Factors
 from retinue.models.model import Model
+from retinue.posterior.run import Problem
 from retinue.posterior.sampled import Sampled
 from retinue.predict.blending import Reasons
 from retinue.predict.evaluation import HeldOut
@@ -34,11 +36,12 @@ from retinue.predict.scoring import Lists, Scorer
 
 OF_AUTO = ("goal", "budget", "validation")  # the settings that only a search has
 LIST_LENGTH = 20
-_LENGTHS = (10, LIST_LENGTH, 30, 40)  # rankings are judged on all, since one length is too noisy
+_LENGTHS = (10, LIST_LENGTH, 30, 40)  # settings are judged on all, since one length is too noisy
 _SEARCH, _FINAL = 0.5, 0.45  # shares of the budget
 _TRIALS = 8  # trials are made small enough for the search to afford this many
 _MOST_CHAINS = 8  # of a trial
 _POOLED = 3  # the rankings are judged on the chains of this many best trials
+_GROWTH = 0.2  # the best number of topics grows as this power of the number of chains
 _USUAL = Ranking(0.7)  # the other settings are judged under this ranking
 _RANKINGS = (_USUAL, Ranking(0.7, 0.1), Ranking(0.5), Ranking(0.5, 0.1), Ranking())
 _PLAN = ("num_chains", "num_sweeps", "num_warmup", "num_draws")
@@ -64,8 +67,6 @@ def choose_settings(
     given = {name: value for name, value in given.items() if name not in ("num_topics", *OF_AUTO)}
     if job.resume is not None:
         return given, None
-    if goal == "lists":
-        given.setdefault("plain", True)  # `Costs` counts plain sweeps
     budget = float(usual_budget(graph) if budget is None else budget)
     plan = {name: given.pop(name) for name in _PLAN if name in given}
     plan = {name: require_count(name, n, int(name != "num_warmup")) for name, n in plan.items()}
@@ -82,7 +83,8 @@ def choose_settings(
             print(message, file=sys.stderr, flush=True)
 
     def trial(train: Graph, **settings: Any) -> Sampled:
-        return sample(train, model, given | settings, Job(cores=job.cores, progress=False))
+        settings = ({"plain": True} if goal == "lists" else {}) | given | settings
+        return sample(train, model, settings, Job(cores=job.cores, progress=False))
 
     request = repr((budget, seed, made.name, made.settings, plan, "lambda1" in given))
     request += "" if goal == "lists" else f" for {goal}"
@@ -106,12 +108,16 @@ def choose_settings(
         with _nothing_kept():
             split = validation(graph, seed, held_out, say)
             chosen, ranking, reasons = search.run(split, start, shape, with_reasons)
+        costs = Costs(graph.num_edges, chosen["num_topics"], dense)
+        chosen = _for_more_chains(chosen, search, costs.plan(seconds, plan)["num_chains"], graph)
+        costs = costs._replace(num_topics=chosen["num_topics"])
+        movable = has_block_moves(made, Problem(graph, made, chosen["num_topics"]).data)
+        plain = given.get("plain", not (movable and costs.affords_blocks(seconds, plan)))
         record = {
             "request": request,
             "budget": budget,
             "trials": search.trials,
-            "chosen": chosen
-            | Costs(graph.num_edges, chosen["num_topics"], dense).plan(seconds, plan),
+            "chosen": chosen | costs._replace(plain=plain).plan(seconds, plan) | {"plain": plain},
             "ranking": ranking._asdict(),
         } | ({} if reasons is None else {"reasons": reasons._asdict()})
     shown = spelled(record["chosen"] | record.get("ranking", {}))
@@ -157,7 +163,7 @@ class _Search:
             return start, _USUAL, None
         self.say(f"Trying settings on {len(held_out.reader):,} held-out edges, {spelled(shape)}:")
 
-        most, excluded = min(MAX_TOPICS, train.num_edges // 10), Exclusions(train).table()
+        most, excluded = _most_topics(train), Exclusions(train).table()
         leaders: list[tuple[float, Sampled]] = []
 
         def scorer_of(fits: list[Sampled], ranking: Ranking) -> Scorer:
@@ -177,7 +183,7 @@ class _Search:
             self.seconds -= cost
             trial = self.sample(train, **choice, **shape)
             scores = measure(scorer_of([trial], _USUAL), choice, _USUAL._asdict())
-            score = scores[f"recall@{LIST_LENGTH}"]
+            score = scores["mean_recall"]
             leaders[:] = nlargest(_POOLED, [*leaders, (score, trial)], key=itemgetter(0))
             return score
 
@@ -214,6 +220,23 @@ def _scores(held_out: HeldOut, lists: list[Lists]) -> dict[str, float]:
         for n in _LENGTHS
     }
     return at[LIST_LENGTH] | {"mean_recall": fmean(at[n][f"recall@{n}"] for n in _LENGTHS)}
+
+
+def _for_more_chains(best: Choice, search: _Search, num_chains: int, graph: Graph) -> Choice:
+    """Scale the best trial's topics, and its ``lambda1`` with them, to the final fit's chains.
+
+    Small topics are noisy, and averaging over more chains takes more of that noise away.
+    """
+    if not search.trials or num_chains <= (tried := search.trials[0]["num_chains"]):
+        return best
+    wanted = int(_rounded(best["num_topics"] * (num_chains / tried) ** _GROWTH))
+    topics = max(best["num_topics"], min(wanted, _most_topics(graph)))
+    factor = topics / best["num_topics"]
+    return {name: _rounded(value * factor) for name, value in best.items()} | {"num_topics": topics}
+
+
+def _most_topics(graph: Graph) -> int:
+    return min(MAX_TOPICS, graph.num_edges // 10)
 
 
 def _first_choice(graph: Graph, dense: bool, with_lambda: bool, fewest: int) -> Choice:

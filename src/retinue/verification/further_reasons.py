@@ -164,13 +164,14 @@ def _equations(a: Matrix) -> dict[str, Matrix]:
     """Write the equations of ``walks.py`` out a second time, with their constants."""
     d, f = a.sum(axis=1), a.sum(axis=0)
     onwards = a * (d <= 1000)[:, None]
-    s = (a * (f <= 1000) / np.sqrt(f)) @ onwards.T / np.sqrt(d)
+    x = onwards / np.outer(d**0.5, f**0.25)
+    s = (a * (f <= 1000)) @ x.T
     np.fill_diagonal(s, 0)
     s *= s > np.sort(s, axis=1)[:, [-51]] * (1 + 1e-5)
     return {
         "back": a.T * ((a * a.T).sum(axis=1) + 0.5) / (d + 2),
         "neighbours": (a + a.T) / (d + f) @ onwards,
-        "similar": s**2 / np.sqrt(d) @ onwards,
+        "similar": s**2 @ x,
     }
 
 
