@@ -66,11 +66,13 @@ def evaluate(options: Namespace) -> None:
     argument("-o", "--output", required=True, metavar="REPORT.html", help="where to write it"),
     argument("--test", metavar="FILE", help=_TEST),
     argument("--names", metavar="FILE", help="a table of ids and their display names"),
+    argument("--readers", action="store_true", help="put the readers and their topics in it too"),
+    argument("--title", metavar="TEXT", help="its heading (default: the name of the data's file)"),
     add_reading_options,
     add_tokenizer,
 )
 def report(options: Namespace) -> None:
-    """Write one HTML page that says whether to trust a fit, with its topics and checks."""
+    """Write one HTML page on which to explore a fit's topics, and see whether to trust it."""
     require_output(options.output, "report", options.fit, options.test, options.names)
     fit = retinue.load(options.fit)
     test = options.test
@@ -79,7 +81,8 @@ def report(options: Namespace) -> None:
     elif test is not None and isinstance(fit, retinue.DocumentFit):
         given = reading_options(options) | {"tokenizer": options.tokenizer}
         test = read_new_documents(fit, test, **given).corpus
-    print(for_terminal(fit.report(options.output, test=test, names=options.names)))
+    keywords = {"names": options.names, "readers": options.readers, "title": options.title}
+    print(for_terminal(fit.report(options.output, test=test, **keywords)))
     tell(f"Wrote {options.output}.")
 
 
