@@ -10,6 +10,7 @@ nav:
       - fitting.md
       - models.md
       - recommending.md
+      - reasons.md
       - groups.md
       - documents.md
       - seeds.md
