@@ -20,9 +20,9 @@ from retinue.messages import printable
     count(10, "writers or words for each topic"),
     argument(
         "--by",
-        choices=("consensus", "lift", "probability"),
+        choices=("consensus", "lift", "probability", "together"),
         help="the ranking (default: consensus, which lists a celebrity only where they belong; "
-        "for documents, lift)",
+        "for documents, together)",
     ),
     NAMES,
     OUTPUT,
