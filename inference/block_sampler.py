@@ -35,6 +35,13 @@ class BlockSampler(Sampler):
         super().__init__(model, data, prior)
         self._lock = Lock()  # so that chains in threads set each part up once
 
+    def prepare(self, schedule: Schedule) -> None:
+        """Compile what follows the opening, so that the chains need not stop and wait for it."""
+        if schedule.num_sweeps > course.OPENING:
+            with self._lock:
+                blocks = self.blocks
+            blocks.compile(self.prior)
+
     def step(
         self,
         rng: np.random.Generator,

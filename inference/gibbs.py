@@ -99,6 +99,9 @@ class Sampler:
         """Return the counts that hyperparameters are learned from, valid until the next sweep."""
         return StateTables(self.data, self.kernel, state)
 
+    def prepare(self, schedule: Schedule) -> None:
+        """Get ready for the later part of a schedule, while chains in other threads begin it."""
+
     def start(self, rng: np.random.Generator) -> Draw:
         """Return where a new chain starts."""
         return Draw(0, self.model.start(rng, self.data, self.prior), self._learned(self.prior))

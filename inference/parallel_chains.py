@@ -54,6 +54,8 @@ def run_chains(
     with Threads(cores) as threads:
         unfinished = [i for i in range(len(chains))[own] if sweeps[i] < schedule.num_sweeps]
         running = {threads.submit(run, index) for index in unfinished}
+        if running:
+            sampler.prepare(schedule)
         while True:
             finished, running = wait(running, 0.2, FIRST_EXCEPTION)
             for job in finished:

@@ -54,6 +54,13 @@ class BlockKernel:
             side = on_cpu(Side(owners, partners, by_slot(address[partner], owners), reader, seeds))
             self.passes.append((Pass(factors, by_writer, shape, store_size), side))
 
+    def compile(self, prior: Prior) -> None:
+        """Compile the sweep and both passes now, and not when they are first run."""
+        state, given = self._kernel.compile(prior), self._kernel.laid_out(prior)
+        for plan, side in self.passes:
+            uniforms = np.empty(len(side.address), np.float32)
+            compiled_pass(plan).for_types_of(state.labels, state.n_k, uniforms, side, given)
+
     def move(
         self,
         rng: np.random.Generator,

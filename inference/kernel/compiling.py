@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from retinue.inference.devices import cpu
+from retinue.inference.devices import cpu, on_cpu
 from retinue.inference.kernel import xla
 from retinue.inference.kernel.cache import with_cache
 
@@ -31,12 +31,16 @@ class compiled:
         self._lock = Lock()
 
     def __call__(self, *arguments: Any) -> Any:
+        return self.for_types_of(*arguments)(*arguments)
+
+    def for_types_of(self, *arguments: Any) -> Any:
+        """Return the kernel for arguments like these, which need only have a shape and a type."""
         leaves, structure = jax.tree.flatten(arguments)
         signature = structure, *((t.shape, t.dtype, t.weak_type) for t in map(jax.typeof, leaves))
         with self._lock:  # chains that start together compile once
             if signature not in self._kernels:
                 self._kernels[signature] = self._compile(arguments)
-        return self._kernels[signature](*arguments)
+        return self._kernels[signature]
 
     def inlined(self, *arguments: Any) -> Any:
         """Make the same native call inside another JAX program."""
@@ -45,12 +49,20 @@ class compiled:
 
     def lower(self, *arguments: Any) -> Any:
         """Trace the function for arguments like these, and return it ready to compile."""
+        place = on_cpu(0).sharding
+
+        def described(leaf: Any) -> Any:  # so that arrays and their types give one cached kernel
+            kind = jax.typeof(leaf)
+            return jax.ShapeDtypeStruct(  # type: ignore[no-untyped-call]
+                kind.shape, kind.dtype, sharding=place, weak_type=kind.weak_type
+            )
+
         with jax.default_device(cpu()):
             options = xla.known(xla.KERNEL_OPTIONS)
             function = jax.jit(
                 self._function, donate_argnums=self._donate, compiler_options=options
             )
-            return function.lower(*arguments)
+            return function.lower(*jax.tree.map(described, arguments))
 
     def _compile(self, arguments: tuple[Any, ...]) -> Any:
         kernel = with_cache(self.lower(*arguments).compile)

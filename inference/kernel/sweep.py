@@ -143,6 +143,15 @@ class Kernel:
             log_joint_change += joint_ratio.log()
         return state, log_joint_change
 
+    def compile(self, prior: Prior) -> State:
+        """Compile the sweep now, and not when it is first run. Return the types of its state."""
+        labels = (round_up(self.data.num_edges),), self.data.label_type
+        types = labels, ((self._store_size,), u32), (self.fixed_n_k.shape, i32)
+        state = State(*(jax.ShapeDtypeStruct(*each) for each in types))  # type: ignore[arg-type, no-untyped-call]
+        self._fill.for_types_of(self._store_index, state.n_kw_store, state.labels, self._layout)
+        self._sweep.for_types_of(state, *self.arguments(np.zeros(2, np.uint32), prior)[0])
+        return state
+
     def traced_state(self, labels: Array) -> State:
         """As `state`, for use inside another JAX program. Edges must have no weights."""
         size, dtype = round_up(self.data.num_edges), self.data.label_type
