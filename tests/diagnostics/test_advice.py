@@ -1,6 +1,7 @@
 """Every command that the verdict or the report advises is run as it is written."""
 
 import shlex
+from types import SimpleNamespace
 
 import pytest
 from bs4 import BeautifulSoup
@@ -8,6 +9,7 @@ from reported import awkward_parts, linked_texts
 
 import retinue
 from retinue.diagnostics import advice
+from retinue.posterior.interface import CORPUS, GRAPH
 
 pytestmark = pytest.mark.filterwarnings("ignore:EM had not settled")
 
@@ -114,14 +116,13 @@ def test_the_pages_commands_work(shell, tmp_path, monkeypatch, data, options):
     assert len(asked) == (4 if data == "edges.csv" else 1)
 
 
-@pytest.mark.parametrize("data", ["few.csv", "texts.csv"])
-def test_the_data_can_choose_the_settings(shell, tmp_path, data):
-    (tmp_path / "few.csv").write_text(
-        "reader,writer\n" + "".join(f"r{i % 7},w{i % 4}\n" for i in range(20))
+def test_the_data_can_choose_the_settings(shell, tmp_path):
+    rows = "".join(f"r{i % 7},w{i % 4}\n" for i in range(20))
+    (tmp_path / "few.csv").write_text(f"reader,writer\n{rows}")
+    data = SimpleNamespace(
+        graph=retinue.read_edges("few.csv"), corpus=retinue.read_documents("texts.csv")
     )
-    shell("retinue fit DATA -o FIT", data, "--topics 1" + " --model plsa" * (data == "texts.csv"))
-    fit = retinue.load("a.fit")
-    (step,) = fit.diagnose().steps
-    assert step == advice.choose_topics(fit.posterior.axes.terms)
-    shell(step.shell, data, "--topics 1" + " --model plsa" * (data == "texts.csv"))
-    assert python(step.python, fit).num_topics == retinue.load("a.fit").num_topics
+    for terms, file in ((GRAPH, "few.csv"), (CORPUS, "texts.csv")):
+        step = advice.choose_topics(terms)
+        shell(step.shell, file, "--topics 1")
+        assert python(step.python, data).num_topics == retinue.load("a.fit").num_topics

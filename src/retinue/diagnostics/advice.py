@@ -24,8 +24,7 @@ class Step(NamedTuple):
 
 def resume(purpose: str, terms: Terms, **counts: int) -> Step:
     """Go on from a sampled fit, to more ``sweeps``, ``chains`` or ``draws``."""
-    flags = " ".join(f"--{name} {count}" for name, count in counts.items())
-    keywords = ", ".join(f"num_{name}={count}" for name, count in counts.items())
+    flags, keywords = _spelt(counts)
     return Step(
         purpose,
         f"retinue fit DATA -o FIT --resume {flags}",
@@ -35,15 +34,13 @@ def resume(purpose: str, terms: Terms, **counts: int) -> Step:
 
 def after_update(purpose: str, **counts: int) -> Step:
     """Stand in for `resume`, which refuses an updated fit. Only more sweeps need no new fit."""
+    flags, keywords = _spelt(counts)
     if list(counts) == ["sweeps"]:
-        shell = f"retinue update FIT -o FIT --sweeps {counts['sweeps']}"
-        return Step(purpose, shell, f"fit.update(num_sweeps={counts['sweeps']})")
-    flags = " ".join(f"--{name} {count}" for name, count in counts.items())
-    keywords = {f"num_{name}": count for name, count in counts.items()}
+        return Step(purpose, f"retinue update FIT -o FIT {flags}", f"fit.update({keywords})")
     return Step(
         f"{purpose}, in a new fit whose topics have new numbers",
         f"retinue fit DATA -o FIT {flags}",
-        f"retinue.fit(fit.graph, **fit.settings | {keywords})",
+        f"retinue.fit(fit.graph, fit.model, num_topics=fit.num_topics, {keywords})",
     )
 
 
@@ -73,9 +70,11 @@ def hold_out(terms: Terms) -> Step:
         "retinue fit train.csv -o train.fit\n"
         "retinue report train.fit --test test.csv -o tested.html"
     )
+    model = "fit.model" if terms is GRAPH else 'fit.settings["model"]'
     python = (
         f"train, test = fit.{terms.whole}.split(0.1)\n"
-        'retinue.fit(train, **fit.settings).report("tested.html", test=test)'
+        f"tested = retinue.fit(train, {model}, num_topics=fit.num_topics)\n"
+        'tested.report("tested.html", test=test)'
     )
     # Only a graph can be split from the command line.
     return Step("Hold out a tenth of the data, and fit the rest", shell * (terms is GRAPH), python)
@@ -106,3 +105,9 @@ def list_topics(length: int) -> Step:
         f"retinue topics FIT -n {length} -o topics.csv",
         f"fit.topics({length})",
     )
+
+
+def _spelt(counts: dict[str, int]) -> tuple[str, str]:
+    """Return some counts as flags, and as keywords."""
+    flags = " ".join(f"--{name} {count}" for name, count in counts.items())
+    return flags, ", ".join(f"num_{name}={count}" for name, count in counts.items())

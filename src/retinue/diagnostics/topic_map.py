@@ -52,14 +52,14 @@ def circles(alike: Matrix, sizes: Vector) -> tuple[Matrix, Vector]:
     return centres, radii
 
 
-def labelled(centres: Matrix, labels: Sequence[str]) -> list[bool]:
-    """Say which labels to show, earlier ones first, so that none covers another.
+def labelled(centres: Matrix, labels: Sequence[str], most: int) -> list[bool]:
+    """Say which of the first ``most`` labels to show, earlier ones first, so that none covers another.
 
     ``centres`` are in pixels.
     """
     halves = np.array([_LETTER * len(label) / 2 + 6 for label in labels])
     shown = np.zeros(len(labels), bool)
-    for index, centre in enumerate(centres):
+    for index, centre in enumerate(centres[:most]):
         across, down = np.abs(centres[shown] - centre).T
         shown[index] = not ((across < halves[shown] + halves[index]) & (down < _LINE)).any()
     return shown.tolist()

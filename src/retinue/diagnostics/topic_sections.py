@@ -21,7 +21,7 @@ from retinue.posterior.interface import GRAPH
 from retinue.posterior.sampled import Sampled
 
 LONGEST_NAME = 80
-_MOST_CIRCLES, _LONGEST_LABEL = 1_000, 18
+_MOST_CIRCLES, _MOST_LABELS, _LONGEST_LABEL = 1_000, 80, 18
 # The fewest pixels for a unit of the map, on each kind of screen in report.css.
 _SCREENS = {"wide": 1.03, "medium": 0.66, "narrow": 0.58}
 _REASONS = {
@@ -250,7 +250,9 @@ def _circles(topics: Topics, rows: Sequence[Row]) -> list[Circle]:
     centres, radii = topic_map.circles(topics.likeness[: len(rows), : len(rows)], sizes)
     labels = [short(row.name or row.leading[0].text, _LONGEST_LABEL) for row in rows]
     room = [
-        topic_map.labelled(scale * (centres[:, ::-1] if screen == "narrow" else centres), labels)
+        topic_map.labelled(
+            scale * (centres[:, ::-1] if screen == "narrow" else centres), labels, _MOST_LABELS
+        )
         for screen, scale in _SCREENS.items()
     ]
     screens = [list(compress(_SCREENS, shown)) for shown in zip(*room, strict=True)]

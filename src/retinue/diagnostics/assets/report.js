@@ -116,6 +116,7 @@ function fill(template, slots) {
 const number = (value) => value.toLocaleString("en");
 const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 const percent = (thousandths) => `${(thousandths / 10).toFixed(1)}%`;
+const fine = (percentage) => `${percentage.toPrecision(3)}%`;
 const joined = (items, gap = ", ") => items.flatMap((item, i) => (i ? [gap, item] : [item]));
 const link = (query, ...text) => element("a", { href: `#${new URLSearchParams(query)}` }, text);
 const nameOf = (side, entry) => side.names[entry] || side.ids[entry];
@@ -183,7 +184,7 @@ function topicView(topic) {
   const member = (place, rank) => {
     const entry = view.members[place];
     const here = sharesOf(columns, entry).get(topic);
-    const figures = [`${view.weights[place]}%`, here ? share(here) : ["<0.5%", bar(0)]];
+    const figures = [fine(view.weights[place]), here ? share(here) : ["<0.5%", bar(0)]];
     return row([rank + 1, entryLink(columns, entry)], figures);
   };
   const flow = ([other, part, lift]) => row([topicLink(other)], [share(part), lift]);
@@ -199,7 +200,7 @@ function topicView(topic) {
     paging,
     cut: order.length === view.orders[by].length && order.length < view.numMembers && order.length,
     important: view.important?.map(([entry, importance, part]) =>
-      row([entryLink(rows, entry)], [`${importance}%`, share(part)]),
+      row([entryLink(rows, entry)], [fine(importance), share(part)]),
     ),
     typical: typical?.map((e) => row([entryLink(rows, e)], [share(sharesOf(rows, e).get(topic))])),
     linksTo: view.linksTo?.map(flow),
@@ -219,7 +220,7 @@ function entryView(side, entry) {
   const weight = (topic) => {
     const { members = [], weights = [] } = data.topics[topic] ?? {};
     const value = weights[members.indexOf(entry)];
-    return value === undefined ? "small" : `${value}%`;
+    return value === undefined ? "small" : fine(value);
   };
   // Python's lists use every chain. Where it had no time for one, the shares here must do, and as
   // in Python an entry with few edges counts for less.
@@ -232,6 +233,7 @@ function entryView(side, entry) {
     title: nameOf(side, entry),
     id: side.names[entry] && side.ids[entry],
     count: counted(side.counts[entry], side.countedNoun),
+    few: side.counts[entry] < 5,
     main: shares.size && topicLink(topics[0][0]),
     share: shares.size && percent(topics[0][1]),
     fame: side.fame && percent(side.fame[entry]),
@@ -283,13 +285,13 @@ function searchView(text) {
   });
   const several = isWhole || prefix ? {} : together(text);
   const found = results.reduce((sum, { entries }) => sum + entries.length, topics.length);
-  const missed = found === 0 && !prefix && !several.shared;
   const leftOut = results.map((result) => !result.isWhole && isLeftOut(result.side, text));
+  const partial = !isWhole && !leftOut.includes(true);
+  const absent = partial && found === 0 && !prefix && !several.shared;
   const blocks = results.map(({ side, entries }, i) => {
     const [shown, paging] = paged(entries, `${side.noun}s`);
     const matches = shown.map((entry) => match(side, entry));
-    const absent = missed && !leftOut.includes(true);
-    return fill(`${side.noun}-matches`, { matches, paging, absent, leftOut: leftOut[i] });
+    return fill(`${side.noun}-matches`, { matches, paging, absent, partial, leftOut: leftOut[i] });
   });
   // Whichever side has the very thing that was asked for comes first.
   if (!results[0].isWhole && results[1]?.isWhole) blocks.reverse();
@@ -299,7 +301,7 @@ function searchView(text) {
     topics: topics.map((topic) => row([topicLink(topic, 6)], [data.topics[topic].size])),
     noTopic: prefix && topics.length === 0 && Object.keys(data.topics).at(-1),
     sides: blocks,
-    missed: missed && !leftOut.includes(true),
+    missed: absent,
     ...several,
   });
 }
@@ -390,7 +392,7 @@ $("search").oninput = ({ target: { value } }) => {
 };
 $("search").form.onsubmit = (event) => {
   event.preventDefault();
-  $("view").querySelector("section a")?.click();
+  $("view").querySelector("section :is(li, td) a")?.click();
 };
 $("recurring").onchange = ({ target }) => amend({ recurring: target.checked ? 1 : null });
 $("all").onclick = () => {
