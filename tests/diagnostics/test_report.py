@@ -71,7 +71,7 @@ def test_the_command_writes_the_fits_topics_and_prints_the_verdict(fit, parts, c
     assert all(section.select_one("h2 + .answer") for section in soup.select("nav ~ section"))
     for figure in soup("figure"):
         assert figure.select(".legend li")
-        assert all(re.search(r"\d", plot["aria-label"]) for plot in figure.select("[role=img]"))
+        assert all(re.search(r"\d", plot["aria-label"]) for plot in figure.select("[role]"))
     assert f"chain {fit.alignment.reference + 1} (reported)" in soup.text
     assert not re.search(r"\b(modes?|nats|watched|ess_bulk|r_hat|nan)\b", soup.main.text)
 

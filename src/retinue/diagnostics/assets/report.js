@@ -150,7 +150,8 @@ function mapOf(topics) {
     circle.className = place < 0 ? "" : place ? "marked" : "marked first";
     circle.firstChild.textContent = circle.dataset.topic;
   }
-  return Object.assign(map, { id: "", className: "map small", ariaLabel });
+  map.removeAttribute("id");
+  return Object.assign(map, { className: "map small", ariaLabel });
 }
 
 /** The first of some items, and a line that says so with a button for more. */
