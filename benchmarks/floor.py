@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 from contenders import ALPHA, BETA
-from speed import graph_named
+from graphs import graph_named
 
 import retinue
 from retinue.inference.kernel import sparse

@@ -2,9 +2,9 @@
 
     python benchmarks/speed.py paper:100 twitter.tsv:100 gowalla.tsv:1500
 
-Each case is an edge list and a number of topics; ``paper`` is a planted graph of the size in Cha
-et al. 2013. It needs ``pip install tomotopy``, and MALLET on the PATH (``conda install -c
-conda-forge mallet``); a peer that is missing is left out. Run nothing else meanwhile.
+Each case is a graph, as graphs.py names them, and a number of topics. It needs ``pip install
+tomotopy``, and MALLET on the PATH (``conda install -c conda-forge mallet``); a peer that is missing
+is left out. Run nothing else meanwhile.
 """
 
 import argparse
@@ -21,8 +21,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from contenders import ALPHA, BETA, SEED
+from graphs import graph_named
 
-import retinue
 from retinue.inference.draws import Draw
 from retinue.models.lda import LDA
 from retinue.posterior.pairs import pair_probabilities
@@ -30,14 +30,6 @@ from retinue.posterior.run import Problem
 from retinue.predict.evaluation import HeldOut, perplexity
 
 CONTENDERS = Path(__file__).with_name("contenders.py")
-PAPER = {
-    "num_readers": 14_000,
-    "num_writers": 12_000_000,
-    "num_edges": 10_100_000,
-    "num_topics": 100,
-    "num_celebrities": 2000,
-    "popular_share": 0.1,
-}
 # A child's peak starts from its parent's size, so a small process stands between.
 MEASURE = """
 import resource, subprocess, sys
@@ -62,12 +54,6 @@ def measure(*command):
     return printed, time.perf_counter() - began, int(peak) / 1e6
 
 
-def score(problem, held_out, labels):
-    """The one scorer: the normalised perplexity of LDA's predictive at one labelling."""
-    mixture = problem.predictive(Draw(0, labels, {})).mixture()
-    return perplexity(pair_probabilities(*mixture, held_out.reader, held_out.writer))
-
-
 def labels_in(folder, graph):
     table = pl.read_parquet(folder / "labels.parquet")
     reader, writer = graph.readers.find(table["reader"]), graph.writers.find(table["writer"])
@@ -79,63 +65,55 @@ def labels_in(folder, graph):
     return table["topic"].to_numpy()[order]
 
 
-def sweeps_to_reach(target, problem, held_out, most):
-    """Return after how many sweeps, in tens, the timed chain first scores ``target`` or less."""
-    run = {"num_topics": problem.num_topics, "num_chains": 1, "num_draws": 1, "seed": SEED}
-    run, fit = run | {"plain": True}, None
-    for sweeps in range(10, most + 1, 10):
-        fit = retinue.fit(problem.graph, problem.model, **run, num_sweeps=sweeps, resume=fit)
-        if score(problem, held_out, fit.labels) <= target:
-            return sweeps
-    return None
+class Case:
+    """A graph split into a file to fit and edges to score, and the LDA that every tool fits."""
 
+    def __init__(self, name, folder):
+        self.source, _, topics = name.rpartition(":")
+        graph = graph_named(self.source)
+        train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05, SEED)
+        self.folder, self.edges = folder, folder / "edges.tsv"
+        reader = train.readers.to_series().gather(train.reader)
+        writer = train.writers.to_series().gather(train.writer)
+        pl.DataFrame({"reader": reader, "writer": writer}).write_csv(self.edges, separator="\t")
+        self.problem = Problem(train, LDA(alpha=ALPHA, beta=BETA), int(topics))
+        self.held_out = HeldOut.of(train, test)
 
-def graph_named(source):
-    return retinue.planted_graph(**PAPER).graph if source == "paper" else retinue.read_edges(source)
+    def __str__(self):
+        return f"{self.source}: {self.problem.graph}; K={self.problem.num_topics}"
 
+    def score(self, labels):
+        """The one scorer: the normalised perplexity of LDA's predictive at one labelling."""
+        mixture = self.problem.predictive(Draw(0, labels, {})).mixture()
+        return perplexity(pair_probabilities(*mixture, self.held_out.reader, self.held_out.writer))
 
-def run_case(case, options, contenders, folder):
-    source, _, topics = case.rpartition(":")
-    graph = graph_named(source)
-    train, test = graph.split(0.01 if graph.num_edges > 5e6 else 0.05, SEED)
-    edges = folder / "edges.tsv"
-    ids = (
-        train.readers.to_series().gather(train.reader),
-        train.writers.to_series().gather(train.writer),
-    )
-    pl.DataFrame({"reader": ids[0], "writer": ids[1]}).write_csv(edges, separator="\t")
-    problem, held_out = (
-        Problem(train, LDA(alpha=ALPHA, beta=BETA), int(topics)),
-        HeldOut.of(train, test),
-    )
-
-    print(f"\n{source}: {train}; K={topics}, {options.threads} thread(s)")
-    print(f"{'':18} sweeps  ns/edge/sweep  sampling, s  file to fit, s  peak MB  perplexity")
-
-    def row(title, python, name, sweeps):
-        job = python, CONTENDERS, name, edges, folder
-        printed, seconds, peak = measure(*job, topics, sweeps, options.threads)
+    def run(self, python, name, sweeps, threads):
+        """Time one of the contenders in a process of its own, and score its last labels."""
+        job = python, CONTENDERS, name, self.edges, self.folder
+        printed, seconds, peak = measure(*job, self.problem.num_topics, sweeps, threads)
         sampling = float((printed + measure(*job, "--labels")[0])[-1])
-        found = Row(sampling, seconds, peak, score(problem, held_out, labels_in(folder, train)))
-        cells = title, sweeps, sampling / sweeps / train.num_edges * 1e9, *found
-        print("{:18}{:7}{:15.1f}{:13.1f}{:16.1f}{:9.0f}{:12.1f}".format(*cells), flush=True)
-        return found
+        return Row(sampling, seconds, peak, self.score(labels_in(self.folder, self.problem.graph)))
 
-    rows = {title: row(title, *job, options.sweeps) for title, job in contenders.items()}
-    ours = [title for title in rows if title.startswith("retinue")]
-    peers = [found for title, found in rows.items() if title not in ours]
-    if not peers:
-        return
-    fastest = min(peers)
-    sweeps = sweeps_to_reach(fastest.perplexity, problem, held_out, 2 * options.sweeps)
-    sooner = {title: row(title, *contenders[title], sweeps) for title in ours if sweeps}
-    for title in ours:
-        per_sweep = fastest.sampling / rows[title].sampling
-        whole = min(peer.whole for peer in peers) / rows[title].whole
-        reach = f"{fastest.sampling / sooner[title].sampling:.2f}x" if sweeps else "did not get"
+    def nanoseconds(self, row, sweeps):
+        return row.sampling / sweeps / self.problem.graph.num_edges * 1e9
+
+
+def run_case(case, options, contenders):
+    print(f"\n{case}, {options.threads} thread(s)")
+    print(f"{'':18}  ns/edge/sweep  sampling, s  file to fit, s  peak MB  perplexity")
+    ours, peers = {}, []
+    for title, (python, name) in contenders.items():
+        row = case.run(python, name, options.sweeps, options.threads)
+        cells = title, case.nanoseconds(row, options.sweeps), *row
+        print("{:18}{:15.1f}{:13.1f}{:16.1f}{:9.0f}{:12.1f}".format(*cells), flush=True)
+        if name == "retinue":
+            ours[title] = row
+        else:
+            peers.append(row)
+    for title, row in ours.items() if peers else ():
         print(
-            f"{title}: {per_sweep:.2f}x the faster peer per sweep, {whole:.2f}x file to fit, "
-            f"{reach} to its final perplexity"
+            f"{title}: {min(peer.sampling for peer in peers) / row.sampling:.2f}x the faster peer "
+            f"per sweep, {min(peer.whole for peer in peers) / row.whole:.2f}x file to fit"
         )
 
 
@@ -164,7 +142,7 @@ def main():
             print(f"{name} is not installed, so it is left out.", file=sys.stderr)
     for case in options.cases:
         with tempfile.TemporaryDirectory() as folder:
-            run_case(case, options, contenders, Path(folder))
+            run_case(Case(case, Path(folder)), options, contenders)
 
 
 if __name__ == "__main__":
