@@ -13,11 +13,16 @@ The updates are those of ``plsa.py``, with m in place of phi in the E step. For 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 from retinue.arrays import Matrix
 from retinue.errors import require_choice, require_number
 from retinue.models.plsa import FLOOR, PLSA, Parameters
+
+FULL_BELIEF = 0.6  # the links count for half as much again as the words
+_MOST_HOPS = 8
+_WORTHLESS, _SOUND = 0.25, 0.45  # shares of links that join documents on the same topics
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +33,7 @@ class LIMTM(PLSA):
     ----------
     xi
         The belief in the links. At 0 this is PLSA. It stops short of 1, where a document's words
-        would have no say in its topics.
+        would have no say in its topics. By default a fit chooses it, with `belief`.
     rule
         ``"published"`` is the paper's Equation 10, under which links act as pseudo-counts. It can
         lower the likelihood. ``"exact"`` is true EM, under which phi cancels most of the links.
@@ -40,7 +45,8 @@ class LIMTM(PLSA):
 
     def documents(self, phi: Any, gamma: Any) -> Any:
         """Return m, the mixture of Equation 4."""
-        return self.xi * gamma + (1 - self.xi) * phi
+        xi = self.settings["xi"]
+        return xi * gamma + (1 - xi) * phi
 
     # The update
 
@@ -48,15 +54,36 @@ class LIMTM(PLSA):
         """Equation 10 credits phi with every token, and true EM only with its own share."""
         if self.rule == "published":
             return documents
-        return documents * ((1 - self.xi) * old.phi / self.documents(old.phi, gamma)) + FLOOR
+        own = (1 - self.settings["xi"]) * old.phi
+        return documents * (own / self.documents(old.phi, gamma)) + FLOOR
 
     # Settings
 
     family = "limtm"
-    xi: float = 0.5
+    xi: float | None = None
     rule: str = "published"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_number("xi", self.xi, 0, 0.99)
         require_choice("rule", self.rule, "published", "exact")
+
+    def defaults(self) -> dict[str, Any]:
+        return {"xi": FULL_BELIEF}
+
+
+def belief(homophily: float | None) -> float:
+    """Return xi for links of which this share joins documents on the same topics.
+
+    Links are believed in full if about half of them do, and not at all if three in four do not.
+    Links that could not be tested are believed.
+    """
+    if homophily is None:
+        return FULL_BELIEF
+    trust = (homophily - _WORTHLESS) / (_SOUND - _WORTHLESS)
+    return round(FULL_BELIEF * min(max(trust, 0.0), 1.0), 2)
+
+
+def hops(xi: float) -> int:
+    """Return over how many links the start pools words, if links are believed this far."""
+    return ceil(_MOST_HOPS * min(xi / FULL_BELIEF, 1))

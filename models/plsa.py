@@ -7,7 +7,9 @@ With documents i, words w, topics z and word counts s_iw:
 EM shares each count among the topics in proportion to pi_z phi_zi beta_zw, which gives the expected
 counts n_zi and n_zw. Then, each normalised:
 
-    pi_z = n_z,     phi_zi = n_zi,     beta_zw = n_zw + eta
+    pi_z = n_z,     phi_zi = n_zi,     beta_zw = n_zw + eta + seeds_zw
+
+where the seeds, if there are any, are the user's own prior counts of some words in some topics.
 """
 
 from __future__ import annotations
@@ -57,16 +59,20 @@ class PLSA(Configurable):
 
     # The declaration
 
-    def declare(self, counts: sparse.csr_array, num_topics: int, gamma: Any = None) -> None:
+    def declare(
+        self, counts: sparse.csr_array, num_topics: int, gamma: Any = None, seeds: Any = 0
+    ) -> None:
         """Tell the generative story in NumPyro, with each token's topic summed out.
 
-        The density is `objective` plus a constant, so EM looks for the posterior's mode.
+        The density is `objective` + sum seeds ln beta + a constant, so EM looks for the posterior's
+        mode. ``seeds`` has the shape (topics, words).
         """
         (num_documents, num_words), cells = counts.shape, counts.tocoo()
         pi = numpyro.sample("pi", dist.Dirichlet(jnp.ones(num_topics)))
         with numpyro.plate("topics", num_topics):
             phi = numpyro.sample("phi", dist.Dirichlet(jnp.ones(num_documents)))
-            beta = numpyro.sample("beta", dist.Dirichlet(jnp.full(num_words, 1 + self.eta)))
+            prior = jnp.full(num_words, 1 + self.eta) + seeds
+            beta = numpyro.sample("beta", dist.Dirichlet(prior))
         joint = pi * self.documents(phi.T, gamma)
         with numpyro.plate("cells", cells.nnz), numpyro.handlers.scale(scale=cells.data):
             numpyro.factor("tokens", jnp.log((joint[cells.row] * beta.T[cells.col]).sum(axis=1)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from inspect import signature
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from numpyro.infer.util import log_density
 from scipy import sparse
 
 from retinue.arrays import AnyArray, Matrix
+from retinue.inference.checks.community_checks import check_communities
 from retinue.inference.checks.declared import double_precision
 from retinue.inference.checks.fixtures import THREE_TOPICS, large_graph
 from retinue.inference.checks.outcome import (
@@ -47,6 +48,7 @@ def check_documents(name: str, checks: Sequence[str] = CHECKS, seed: int = 0) ->
     else:
         for rule in ("exact", "published"):
             yield from check_em(LIMTM(eta=0.3, xi=0.4, rule=rule), checks, seed)
+        yield from check_communities(checks, seed)
 
 
 def check_em(model: PLSA, checks: Sequence[str] = CHECKS, seed: int = 0) -> Iterator[Check]:
@@ -60,6 +62,7 @@ def check_em(model: PLSA, checks: Sequence[str] = CHECKS, seed: int = 0) -> Iter
         "by_hand": _check_by_hand,
         "log_joint": _check_objective,
         "chain": _check_ascent,
+        "seeds": _check_seeds,
     }
     for name in checks:
         try:
@@ -73,7 +76,7 @@ def check_em(model: PLSA, checks: Sequence[str] = CHECKS, seed: int = 0) -> Iter
 
 def counter_example(rule: str) -> tuple[float, float]:
     """Return L before and after one update, on two documents with one word and one topic."""
-    em = _em(LIMTM(xi=0.5, rule=rule), np.array([[3], [1]]))
+    em = _em(LIMTM(xi=0.5, rule=rule), np.array([[3], [1]]), np.zeros((1, 1)))
     gamma = np.full((2, 1), 0.5)
     after, before = em.step(
         Parameters(np.ones(1), np.array([[0.9], [0.1]]), np.ones((1, 1))), gamma
@@ -110,7 +113,7 @@ def _check_by_hand(model: PLSA, seed: int) -> Outcome:
         rank = 0.85 * (both / both.sum(axis=0)) @ sent + 0.15 * theta / _DOCUMENTS
     gamma = rank / rank.sum(axis=0)
 
-    xi = 0.5 if isinstance(model, LIMTM) else 0
+    xi = 0.6 if isinstance(model, LIMTM) else 0
     m = xi * gamma + (1 - xi) * phi
     psi = pi * m[:, None] * beta
     tokens = counts[..., None] * psi / psi.sum(axis=-1, keepdims=True)
@@ -130,10 +133,10 @@ def _check_by_hand(model: PLSA, seed: int) -> Outcome:
     )
 
 
-def _check_objective(model: PLSA, seed: int) -> Outcome:
-    em, first, gamma = _problem(model, np.random.default_rng(seed))
+def _check_objective(model: PLSA, seed: int, seeded: bool = False) -> Outcome:
+    em, first, gamma = _problem(model, np.random.default_rng(seed), seeded)
     points = [first, em.step(first, gamma)[0]]
-    ours = [model.objective(em.step(point, gamma)[1], point.beta) for point in points]
+    ours = [_objective(em, em.step(point, gamma)[1], point) for point in points]
     declared = [_declared(em, point, gamma)[0] for point in points]
     return judged(
         abs(np.diff(ours) - np.diff(declared)).item() / abs(ours[0]),
@@ -144,9 +147,9 @@ def _check_objective(model: PLSA, seed: int) -> Outcome:
     )
 
 
-def _check_update(model: PLSA, seed: int) -> Outcome:
+def _check_update(model: PLSA, seed: int, seeded: bool = False) -> Outcome:
     """EM's update of a distribution p is proportional to p times the log density's slope in p."""
-    em, point, gamma = _problem(model, np.random.default_rng(seed))
+    em, point, gamma = _problem(model, np.random.default_rng(seed), seeded)
     _, *counts = _declared(em, point, gamma)
     gaps = [
         np.abs(new - count / count.sum(axis=0)).max()
@@ -163,7 +166,7 @@ def _check_update(model: PLSA, seed: int) -> Outcome:
     )
 
 
-def _check_ascent(model: PLSA, seed: int) -> Outcome:
+def _check_ascent(model: PLSA, seed: int, seeded: bool = False) -> Outcome:
     if getattr(model, "rule", None) == "published":
         before, after = counter_example("published")
         return finding(
@@ -174,11 +177,11 @@ def _check_ascent(model: PLSA, seed: int) -> Outcome:
         )
     rng, falls = np.random.default_rng(seed), []
     for _ in range(_PROBLEMS):
-        em, point, gamma = _problem(model, rng)
+        em, point, gamma = _problem(model, rng, seeded)
         values = []
         for _ in range(_STEPS):
             following, likelihood = em.step(point, gamma)
-            values.append(model.objective(likelihood, point.beta))
+            values.append(_objective(em, likelihood, point))
             point = following
         falls.append(np.max(np.diff(values) / values[-1], initial=0))
     return judged(
@@ -189,17 +192,44 @@ def _check_ascent(model: PLSA, seed: int) -> Outcome:
     )
 
 
-def _em(model: PLSA, counts: Matrix) -> EM:
+def _check_seeds(model: PLSA, seed: int) -> Outcome:
+    """Run the checks again with seeds. Equation 10 leaves no update or ascent to hold it to."""
+    checks = {"log_joint": _check_objective}
+    if getattr(model, "rule", None) != "published":
+        checks |= {"conditional": _check_update, "chain": _check_ascent}
+    if "seeds" not in signature(model.declare).parameters:
+        raise NotApplicable("This model's declaration takes no seeds.")
+    outcomes = {name: check(model, seed, True) for name, check in checks.items()}
+    name = max(outcomes, key=lambda name: outcomes[name].error)
+    return judged(
+        outcomes[name].error,
+        _ROUNDING,
+        f"With seeds, these pass too: {', '.join(outcomes)}.",
+        f"With seeds, {name} fails. {outcomes[name].detail}",
+    )
+
+
+def _objective(em: EM, log_likelihood: float, point: Parameters) -> float:
+    of_seeds = float((em.seeds.toarray() * np.log(point.beta)).sum())
+    return em.model.objective(log_likelihood, point.beta) + of_seeds
+
+
+def _em(model: PLSA, counts: Matrix, seeds: Matrix) -> EM:
     cells, links = sparse.csr_array(counts), sparse.csr_array((len(counts), len(counts)))
-    return EM(model, cells, links, None, Expectation(cells))
+    return EM(model, cells, links, None, Expectation(cells), sparse.csr_array(seeds))
 
 
-def _problem(model: PLSA, rng: np.random.Generator) -> tuple[EM, Parameters, Matrix]:
+def _problem(
+    model: PLSA, rng: np.random.Generator, seeded: bool = False
+) -> tuple[EM, Parameters, Matrix]:
     phi, beta, gamma = (
         rng.dirichlet(np.ones(size), _TOPICS).T for size in (_DOCUMENTS, _WORDS, _DOCUMENTS)
     )
     point = Parameters(rng.dirichlet(np.ones(_TOPICS)), phi, beta)
-    return _em(model, rng.poisson(1.5, (_DOCUMENTS, _WORDS))), point, gamma
+    seeds = np.zeros((_WORDS, _TOPICS))
+    if seeded:  # one word in two topics, and two words in one
+        seeds[0, 0], seeds[0, 1], seeds[3, 1] = 2, 0.7, 5
+    return _em(model, rng.poisson(1.5, (_DOCUMENTS, _WORDS)), seeds), point, gamma
 
 
 def _declared(em: EM, point: Parameters, gamma: Matrix) -> list[AnyArray]:
@@ -207,7 +237,8 @@ def _declared(em: EM, point: Parameters, gamma: Matrix) -> list[AnyArray]:
 
     def density(logs: Parameters) -> jax.Array:
         values = {name: jnp.exp(value).T for name, value in logs._asdict().items()}
-        return log_density(partial(em.model.declare, em.counts, _TOPICS, gamma), (), {}, values)[0]
+        seeds = {"seeds": em.seeds.toarray().T} if em.seeds.nnz else {}
+        return log_density(em.model.declare, (em.counts, _TOPICS, gamma), seeds, values)[0]
 
     def both(*logs: AnyArray) -> list[jax.Array]:
         value, slopes = jax.value_and_grad(density)(Parameters(*logs))

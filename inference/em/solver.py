@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from retinue.arrays import Vector, columns_to_one, distance, row_sums, rows_to_one
+from retinue.arrays import Matrix, Vector, columns_to_one, distance, row_sums, rows_to_one
 from retinue.errors import require_choice, require_number
 from retinue.inference.em.surfer import Surfer
 from retinue.machine.threads import Threads
@@ -20,9 +19,10 @@ from retinue.models.plsa import PLSA, Parameters
 
 if TYPE_CHECKING:
     from retinue.inference.em.expectation import Expectation
+    from retinue.inference.em.starts import Start
 
-_TEXT_ROUNDS = 20  # of plain PLSA after a random start, which has no topics to rank by
 _NOISE = 0.1  # of a clustered start: lets a document leave its cluster, and splits twin topics
+_DOUBT = 0.6  # the share of a first theta that follows the start's runners-up too
 _RANK_TOLERANCE = 1e-4
 
 
@@ -34,18 +34,25 @@ class Search(Configurable):
     ----------
     start
         ``"spectral"`` starts from clusters of the documents, and ``"random"`` from noise.
+    num_hops
+        Over how many links a spectral start pools the documents' words.
+    num_text_rounds
+        The rounds of plain PLSA that come first: by default 20 from a random start, which has no
+        topics to rank by, and otherwise none.
     num_restarts
-        How many runs to make. PLSA keeps the most likely, and LIMTM the one whose clusters agree
-        most with the others'.
+        How many runs to make. LIMTM keeps the one that began from the most probable communities.
+        From a random start, and for PLSA, the most likely is kept.
     num_rankings
-        For how many rounds the ranking is renewed, after which it is held. By default 5 from a
-        spectral start, since renewing it for longer blurs the clusters, and otherwise all.
+        For how many rounds the ranking is renewed, after which it is held. By default 1 from a
+        spectral start, since renewing it blurs the clusters, and otherwise all.
     max_rounds, tolerance
         A run stops once a round moves the mean document's theta by less than ``tolerance`` in
         total variation, or else after ``max_rounds``.
     """
 
     start: str = "spectral"
+    num_hops: int = 0
+    num_text_rounds: int | None = None
     num_restarts: int = 4
     num_rankings: int | None = None
     max_rounds: int = 500
@@ -56,7 +63,9 @@ class Search(Configurable):
         require_number("tolerance", self.tolerance, 0, 1)
 
     def defaults(self) -> dict[str, Any]:
-        return {"num_rankings": 5 if self.start == "spectral" else self.max_rounds}
+        if self.start == "spectral":
+            return {"num_text_rounds": 0, "num_rankings": 1}
+        return {"num_text_rounds": 20, "num_rankings": self.max_rounds}
 
 
 class Restart(NamedTuple):
@@ -75,24 +84,52 @@ class Restart(NamedTuple):
     clusters: Vector
 
 
-class Solution(NamedTuple):
-    """The result of one run. ``gamma`` is the documents' ranking, which is None for PLSA."""
+class State(NamedTuple):
+    """All that a run needs in order to go on.
+
+    Attributes
+    ----------
+    theta, gamma, scores
+        The documents' topics, their ranking, and the surfer's scores that gave it. The last two are
+        None if there is no ranking, and ``scores`` is also None once the ranking is held.
+    trace
+        A row for each round so far, with the ``log_likelihood`` and ``change`` of `Restart`.
+    merit
+        The log joint of the communities that the run began from, or 0 if it began from none.
+    """
 
     parameters: Parameters
+    theta: Matrix
     gamma: Any
-    theta: Vector
-    record: Restart
+    scores: Any
+    trace: Matrix
+    merit: float
+
+    @property
+    def record(self) -> Restart:
+        """What a fit keeps of each run."""
+        log_likelihood, change = self.trace.T.copy()
+        return Restart(log_likelihood, change, self.theta.argmax(axis=1).astype(np.uint16))
+
+    def is_over(self, search: Search) -> bool:
+        """The likelihood cannot decide this, as it need not rise while the ranking changes."""
+        rounds = len(self.trace)
+        return rounds >= search.max_rounds or (rounds > 0 and self.trace[-1, 1] < search.tolerance)
 
 
 @dataclass(frozen=True, eq=False)
 class EM:
-    """EM for one model on one corpus. If there is no surfer, links play no part."""
+    """EM for one model on one corpus. If there is no surfer, links play no part.
+
+    ``seeds`` has the shape (words, topics), and holds the prior counts that are added to eta.
+    """
 
     model: PLSA
     counts: sparse.csr_array
     links: sparse.csr_array
     surfer: Surfer | None
     expect: Expectation
+    seeds: sparse.csr_array
 
     @cached_property
     def lengths(self) -> Vector:
@@ -101,7 +138,9 @@ class EM:
 
     def theta(self, parameters: Parameters, gamma: Any) -> Vector:
         """Return p(z | document), by Equation 4."""
-        return rows_to_one(parameters.pi * self.model.documents(parameters.phi, gamma))
+        theta = rows_to_one(parameters.pi * self.model.documents(parameters.phi, gamma))
+        theta[self._unknown] = parameters.pi
+        return theta
 
     def step(self, parameters: Parameters, gamma: Any) -> tuple[Parameters, float]:
         """Return the next parameters, and L at the given ones."""
@@ -109,87 +148,93 @@ class EM:
         marginal = row_sums(joint)
         documents, words, of_words = self.expect(joint / marginal, parameters.beta)
         likelihood = float((of_words + self.lengths * np.log(marginal[:, 0], dtype=float)).sum())
-        return self.model.update(parameters, gamma, documents, words), likelihood
+        return self.model.update(parameters, gamma, documents, self._seeded(words)), likelihood
 
-    def start(
-        self, rng: np.random.Generator, num_topics: int, clusters: Vector | None
-    ) -> tuple[Parameters, Vector]:
-        """Return first parameters and theta, from each document's cluster or from noise."""
+    def start(self, rng: np.random.Generator, start: Start | None, num_text_rounds: int) -> State:
+        """Return the state before the first round, from each document's cluster or from noise."""
         text = PLSA(eta=self.model.eta)
         theta, beta = (
-            rng.standard_exponential((size, num_topics), np.float32) + 1e-6
+            rng.standard_exponential((size, self.seeds.shape[1]), np.float32) + 1e-6
             for size in self.counts.shape
         )
         theta, beta = rows_to_one(theta), columns_to_one(beta)
-        if clusters is not None:
-            theta *= _NOISE
-            theta[np.arange(len(theta)), clusters] += 1 - _NOISE
+        if start is not None:
+            noise, doubt = (_NOISE, 0) if start.shares is None else (_NOISE / 10, _DOUBT)
+            theta *= noise
+            theta[np.arange(len(theta)), start.clusters] += 1 - noise - doubt
+            if start.shares is not None:
+                theta[:, : start.shares.shape[1]] += doubt * start.shares
             beta = np.ones_like(beta)
-        parameters = Parameters(theta[0], theta, beta)
-        for _ in range(_TEXT_ROUNDS if clusters is None else 1):
-            parameters = text.update(parameters, None, *self.expect(theta, parameters.beta)[:2])
+        parameters = Parameters(theta.mean(axis=0), columns_to_one(theta), beta)
+        # Clusters take one step more, which gives them their words.
+        for _ in range(num_text_rounds + (start is not None)):
+            documents, words, _ = self.expect(theta, parameters.beta)
+            parameters = text.update(parameters, None, documents, self._seeded(words))
             theta = rows_to_one(parameters.pi * parameters.phi)
-        return parameters, theta
+        return State(parameters, theta, None, None, np.zeros((0, 2)), start.merit if start else 0)
 
-    def run(
-        self, parameters: Parameters, theta: Vector, search: Search, pause: Callable[[], None]
-    ) -> Solution:
-        """Alternate ranking and EM steps until theta stops changing.
-
-        The likelihood cannot decide when to stop, as it need not rise while the ranking changes.
-        """
-        gamma = scores = None
-        trace = list[tuple[float, float]]()
-        while len(trace) < search.max_rounds and (not trace or trace[-1][1] >= search.tolerance):
+    def rounds(self, state: State, search: Search, pause: Callable[[], None]) -> Iterator[State]:
+        """Alternate ranking and EM steps until theta stops changing. Yield each round's state."""
+        num_rankings = search.settings["num_rankings"] if self.surfer else 0
+        while not state.is_over(search):
             pause()
-            if self.surfer and len(trace) < search.settings["num_rankings"]:
+            parameters, before, gamma, scores, trace, merit = state
+            if self.surfer and len(trace) < num_rankings:
                 # With no words to hold it, a document's own topics would only reinforce themselves.
-                known = np.where(self.lengths[:, None] > 0, theta, parameters.pi)
+                known = np.where(self.lengths[:, None] > 0, before, parameters.pi)
                 ranks = self.surfer.rank(self.links, known, scores, _RANK_TOLERANCE, pause=pause)
-                scores, gamma = ranks.scores, columns_to_one(ranks.scores)
+                gamma = columns_to_one(ranks.scores)
+                scores = ranks.scores if len(trace) + 1 < num_rankings else None
+                del known, ranks
             parameters, likelihood = self.step(parameters, gamma)
-            before, theta = theta, self.theta(parameters, gamma)
-            trace.append((likelihood, distance(theta, before) / 2 / len(theta)))
-        likelihoods, changes = np.array(trace).T.copy()
-        record = Restart(likelihoods, changes, theta.argmax(axis=1).astype(np.uint16))
-        return Solution(parameters, gamma, theta, record)
+            theta = self.theta(parameters, gamma)
+            trace = np.vstack([trace, (likelihood, distance(theta, before) / 2 / len(theta))])
+            yield (state := State(parameters, theta, gamma, scores, trace, merit))
 
     def solve(
-        self, num_topics: int, search: Search, seed: int, cores: int, tick: Callable[[], Any]
-    ) -> tuple[Solution, tuple[Restart, ...]]:
-        """Return the best of several runs, and the record of each, the best's first.
+        self,
+        search: Search,
+        seed: int,
+        earlier: Sequence[State | None],
+        cores: int,
+        tell: Callable[[int, State], None],
+    ) -> list[State]:
+        """Take each restart from its ``earlier`` state to its end, and return them, the best first.
 
-        Cores never change the result. ``tick`` is called as each run ends.
+        Cores never change the result. ``tell`` gets a restart's number and state after each round.
         """
-        starts: list[Any] = [None] * search.num_restarts
-        if search.start == "spectral":
-            from retinue.inference.em.spectral import clusterings
+        from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-            links = self.links if self.surfer else None
-            starts = clusterings(self.counts, links, num_topics, seed, search.num_restarts)
+        from retinue.inference.em.starts import Starts
 
-        def restart(index: int) -> Solution:
+        def first_state(index: int) -> State:
+            start = None
+            if starts and self.surfer:
+                start = starts.communities(index, self.model.settings["xi"], threads.pause)
+            elif starts:
+                start = starts.nearest(index)
             rng = np.random.default_rng([seed, index])
-            return self.run(*self.start(rng, num_topics, starts[index]), search, threads.pause)
+            return self.start(rng, start, search.settings["num_text_rounds"])
 
-        solutions = []
-        with Threads(cores) as threads:
-            for solution in threads.map(restart, range(search.num_restarts)):
-                solutions.append(solution)
-                tick()
-        # Under different rankings, likelihoods are those of different models.
-        agreement = _agreement(solutions) if self.surfer else np.zeros(len(solutions))
-        likelihood = np.array([solution.record.log_likelihood[-1] for solution in solutions])
-        order = np.lexsort((-likelihood, -agreement))
-        return solutions[order[0]], tuple(solutions[index].record for index in order)
+        def restart(index: int) -> State:
+            state = earlier[index] or first_state(index)
+            for state in self.rounds(state, search, threads.pause):  # noqa: B020
+                tell(index, state)
+            return state
 
+        # One thread for each sum, so that the order of additions is the same on any machine.
+        with threadpool_limits(1), Threads(cores) as threads:
+            starts, hops = None, search.num_hops
+            if search.start == "spectral" and not all(earlier):
+                starts = Starts.of(self.counts, self.links, self.seeds, hops, seed, len(earlier))
+            states = list(threads.map(restart, range(len(earlier))))
+        return sorted(states, key=lambda state: (-state.merit, -state.trace[-1, 0]))
 
-def _agreement(solutions: list[Solution]) -> Vector:
-    """Return the sum of each run's normalised mutual information with the others' clusters."""
-    from sklearn.metrics import normalized_mutual_info_score
+    @cached_property
+    def _unknown(self) -> Vector:
+        """The documents that have neither a word nor a link."""
+        return np.flatnonzero(self.lengths + self.links.sum(axis=0) + self.links.sum(axis=1) == 0)
 
-    totals = np.zeros(len(solutions))
-    for pair in combinations(range(len(solutions)), 2):
-        clusters = (solutions[index].record.clusters for index in pair)
-        totals[list(pair)] += normalized_mutual_info_score(*clusters)
-    return totals.round(9)
+    def _seeded(self, words: Matrix) -> Matrix:
+        """Add the seeds to n_zw. They are counts that never move."""
+        return words + self.seeds.toarray().astype(words.dtype) if self.seeds.nnz else words

@@ -44,7 +44,7 @@ def test_equation_ten_can_lower_the_likelihood():
     assert after < before < counter_example("exact")[1]
 
 
-@pytest.mark.parametrize(("name", "passes"), [("plsa", 3), ("limtm", 4), ("link-prior", 5)])
+@pytest.mark.parametrize(("name", "passes"), [("plsa", 3), ("limtm", 6), ("link-prior", 5)])
 def test_the_models_pass_their_checks(name, passes):
     checks = ("conditional", "log_joint", "predictive", "distance", "chain", "geweke")
     rows = list(check_documents(name, checks))
@@ -68,8 +68,8 @@ class Unsmoothed(PLSA):
 @pytest.mark.parametrize(
     ("model", "failing"),
     [
-        (Overcredited(rule="exact"), {"conditional", "chain"}),
-        (Unsmoothed(eta=2), {"log_joint", "chain"}),
+        (Overcredited(rule="exact"), {"conditional", "chain", "seeds"}),
+        (Unsmoothed(eta=2), {"log_joint", "chain", "seeds"}),
     ],
 )
 def test_the_checks_catch_mistakes(model, failing):

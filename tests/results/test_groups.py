@@ -91,7 +91,7 @@ def test_the_command_on_one_core_finds_the_same(cliques, grouped, tmp_path, comm
 
 
 def test_a_corpus_is_searched_by_the_same_code(tmp_path, monkeypatch):
-    def search(graph, sample, say, seed):
+    def search(graph, *_):
         return 3, [{"num_topics": 4, "tokens": graph.num_edges}]
 
     monkeypatch.setattr("retinue.fitting.tuning.find_groups", search)
@@ -100,8 +100,6 @@ def test_a_corpus_is_searched_by_the_same_code(tmp_path, monkeypatch):
     fit = retinue.load(tmp_path / "a.fit")
     assert (fit.num_topics, fit.settings["num_sweeps"]) == (3, 10)
     assert fit.trials.to_dict("records") == [{"num_topics": 4, "tokens": 8}]
-    with pytest.raises(retinue.InputError, match="plsa cannot choose its number of topics"):
-        retinue.fit(corpus, num_topics="auto")
     with pytest.raises(retinue.InputError, match="no lists"):
         retinue.fit(corpus, "lda", num_topics="auto", goal="lists")
 

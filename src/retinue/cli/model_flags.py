@@ -17,7 +17,10 @@ _PRIORS = (
     ("--filter-share", "filter_share", float, "f2step: the filter's threshold (default: 0.05)"),
 )
 _DOCUMENTS = (
-    ("--xi", "xi", float, "the belief in the links, from 0 to 0.99 (default: 0.5)"),
+    ("--preset", "preset", str, "paper: LIMTM just as its paper has it"),
+    ("--xi", "xi", float, "the belief in the links, from 0 to 0.99 (default: what they deserve)"),
+    ("--homophily", "homophily", float, "the share of links within a topic (default: measured)"),
+    ("--hops", "num_hops", int, "the start pools words over so many links (default: 0 to 8)"),
     ("--eta", "eta", float, "each word's prior count in a topic (default: 0.1)"),
     ("--ranking", "ranking", str, "pagerank (the default) or hits"),
     ("--direction", "direction", str, "both (the default) takes links both ways, or directed"),
@@ -25,9 +28,11 @@ _DOCUMENTS = (
     ("--stay", "stay", float, "the ranking's alpha: keeping a topic (default: 0.85)"),
     ("--start", "start", str, "spectral (the default) or random"),
     ("--restarts", "num_restarts", int, "runs of EM, of which the best is kept (default: 4)"),
-    ("--rankings", "num_rankings", int, "rounds that rank afresh (default: 5, or all if random)"),
+    ("--rankings", "num_rankings", int, "rounds that rank afresh (default: 1, or all if random)"),
+    ("--text-rounds", "num_text_rounds", int, "of plsa, at first (default: 0, or 20 if random)"),
     ("--max-rounds", "max_rounds", int, "the most rounds of one run (default: 500)"),
     ("--tolerance", "tolerance", float, "the change in theta at which EM stops (default: 0.0003)"),
+    ("--listing", "listing", str, "how words are ranked: together (default), lift or probability"),
     ("--topic-prior", "a", float, "link-prior: each topic's prior count (default: 1)"),
     ("--document-prior", "b", float, "link-prior: a document's count in a topic (default: 0.01)"),
 )

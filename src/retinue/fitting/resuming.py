@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -60,6 +61,11 @@ def _difference(earlier: Run, run: Run, may_extend: bool) -> str | None:
         before |= run.schedule._asdict()
     if may_extend:
         before["num_chains"] = max(before["num_chains"], now["num_chains"])
+    return changed(before, now)
+
+
+def changed(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    """Name the first setting of an earlier run that has another value now, if there is one."""
     for name, value in before.items():
         if not np.array_equal(value, now.get(name)):  # type: ignore[arg-type]
             return f"the earlier run has `{name}` {_shown(value)}, not {_shown(now.get(name))}"

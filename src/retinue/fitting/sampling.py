@@ -22,6 +22,7 @@ from retinue.machine.memory import require_memory
 from retinue.machine.spill import release, spill
 from retinue.machine.threads import Threads, available_cores
 from retinue.messages import progress_bar
+from retinue.posterior.em_run import EMRun
 from retinue.posterior.run import Run
 from retinue.posterior.sampled import Sampled
 from retinue.posterior.saved import write_run
@@ -32,9 +33,32 @@ CHECKPOINT_SECONDS = 30.0
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during a fit. Pass `run` to `retinue.fit` as ``resume`` to go on with it."""
 
-    def __init__(self, message: str, run: Run) -> None:
+    def __init__(self, message: str, run: Run | EMRun) -> None:
         super().__init__(message)
         self.run = run
+
+
+class Keeper:
+    """Writes the work so far to the checkpoint, if there is one, now and then and on a stop."""
+
+    def __init__(self, checkpoint: FilePath | None) -> None:
+        self._checkpoint, self._due = checkpoint, time.monotonic() + CHECKPOINT_SECONDS
+
+    def offer(self, run: Run | EMRun) -> bool:
+        """Write ``run`` if a checkpoint is due. Checkpoints take a twentieth of the time."""
+        if self._checkpoint is None or (began := time.monotonic()) < self._due:
+            return False
+        write_run(self._checkpoint, run)
+        self._due = began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
+        return True
+
+    def stopped(self, run: Run | EMRun, where: str) -> Interrupted:
+        """Write ``run``, and return the error that says how to go on with it."""
+        advice = "Go on with retinue.fit(graph, resume=sys.last_value.run)."
+        if self._checkpoint is not None:
+            write_run(self._checkpoint, run)
+            advice = f"The work is kept in {self._checkpoint}: run the same again to go on."
+        return Interrupted(f"Stopped {where}. {advice}", run)
 
 
 def finish(run: Run, job: Job) -> Sampled:
@@ -46,7 +70,7 @@ def finish(run: Run, job: Job) -> Sampled:
     bar = progress_bar(
         progress, total=run.sweeps_wanted, initial=done, desc=name, unit="sweep", smoothing=0.05
     )
-    due = time.monotonic() + CHECKPOINT_SECONDS
+    keeper = Keeper(checkpoint)
     try:
         with Threads(cores := job.cores or available_cores()) as threads:
             advance = _advancer(run, cores, group, threads)
@@ -55,9 +79,8 @@ def finish(run: Run, job: Job) -> Sampled:
                     for chains, sweeps in news:
                         run = replace(run, chains=chains)
                         bar.update(sweeps - bar.n)
-                        is_new = done < run.sweeps_done < run.sweeps_wanted
-                        if checkpoint is not None and is_new and time.monotonic() >= due:
-                            done, due = run.sweeps_done, _keep(checkpoint, run)
+                        if done < run.sweeps_done < run.sweeps_wanted and keeper.offer(run):
+                            done = run.sweeps_done
                 longer = next_stage(posterior := Sampled(run), group)
                 if longer is None:
                     return posterior
@@ -67,23 +90,12 @@ def finish(run: Run, job: Job) -> Sampled:
         group.abandon()
         if not (run.sweeps_done and isinstance(error, KeyboardInterrupt | ProcessLost)):
             raise
-        advice = "Go on with retinue.fit(graph, resume=sys.last_value.run)."
-        if checkpoint is not None:
-            write_run(checkpoint, run)
-            advice = f"The work is kept in {checkpoint}: run the same again to go on."
+        stopped = keeper.stopped(run, f"at {run.sweeps_done:,} of {run.sweeps_wanted:,} sweeps")
         if isinstance(error, ProcessLost) or group.index:
             raise
-        stopped = f"Stopped at {run.sweeps_done:,} of {run.sweeps_wanted:,} sweeps."
-        raise Interrupted(f"{stopped} {advice}", run) from None
+        raise stopped from None
     finally:
         bar.close()
-
-
-def _keep(checkpoint: FilePath, run: Run) -> float:
-    """Write a checkpoint, and return when the next is due. They take a twentieth of the time."""
-    began = time.monotonic()
-    write_run(checkpoint, run)
-    return began + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - began))
 
 
 def _advancer(

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from retinue.arrays import Matrix, Vector, frozen, rows_to_one
 from retinue.data.corpus import Corpus
+from retinue.data.seeds import NO_SEEDS, Seeds
 from retinue.inference.em.solver import Restart, Search
 from retinue.models.core.predictive import as_table
 from retinue.posterior.alignment import match
+from retinue.posterior.em_run import EMRun
 from retinue.posterior.estimates import Estimate
 from retinue.posterior.interface import Axes, Posterior
+from retinue.posterior.settings import part
 
 
 class Point(NamedTuple):
@@ -44,14 +48,29 @@ class Mode(Posterior):
     ----------
     restarts
         The record of each restart, with the best first.
-    search
-        How the restarts began, and when they stopped.
+    settings, choice
+        As in `EMRun`.
     """
 
     corpus: Corpus
     point: Point
     restarts: tuple[Restart, ...]
-    search: Search
+    settings: Mapping[str, Any]
+    choice: Mapping[str, Any] | None = None
+
+    @property
+    def search(self) -> Search:
+        """How the restarts began, and when they stopped."""
+        return part(Search, self.settings)
+
+    @property
+    def run(self) -> EMRun:
+        """What to resume from. A fit keeps only its best restart, so they all begin again."""
+        return EMRun(self.corpus, self.settings, self.choice)
+
+    @property
+    def seeds(self) -> Seeds:
+        return self.settings.get("seeds", NO_SEEDS)
 
     @property
     def axes(self) -> Axes:

@@ -10,11 +10,12 @@ import numpy as np
 
 from retinue.data.corpus import Corpus
 from retinue.errors import InputError
-from retinue.inference.em.solver import Restart, Search
+from retinue.inference.em.solver import Restart
 from retinue.inference.em.surfer import Surfer
 from retinue.io.archive import Arrays, inside, read_archive, under, write_archive
 from retinue.io.atomic import FilePath
 from retinue.models.model import Model
+from retinue.posterior.em_run import EMRun, restored
 from retinue.posterior.mode import Mode, Point
 from retinue.posterior.run import Run
 from retinue.posterior.sampled import Sampled, SampledCorpus
@@ -23,9 +24,9 @@ from retinue.posterior.settings import part
 OwnModel = type[Model] | Model | None  # a user's own model, whose code a fit file cannot hold
 
 
-def write_run(path: FilePath, run: Run) -> None:
-    """Write the fit of a graph, or the checkpoint of any sampled fit."""
-    write_archive(path, "graph", *run.to_archive())
+def write_run(path: FilePath, run: Run | EMRun) -> None:
+    """Write the fit of a graph, or the checkpoint of any fit."""
+    write_archive(path, "graph" if isinstance(run, Run) else "em", *run.to_archive())
 
 
 def write_documents(
@@ -40,6 +41,7 @@ def write_documents(
         arrays |= inside(f"restart{index}", restart._asdict())
     if isinstance(posterior, Mode):
         arrays |= inside("point", posterior.point._asdict())
+        header["choice"] = posterior.choice
     else:
         header["gibbs"], sampled = posterior.run.to_archive()
         arrays |= inside("gibbs", sampled)
@@ -48,26 +50,34 @@ def write_documents(
 
 def read_posterior(path: FilePath, own: OwnModel = None) -> tuple[Sampled | Mode, dict[str, Any]]:
     """Return what a file holds, finished or not, and its settings."""
+    if isinstance(held := _read(path, own), EMRun):
+        raise InputError(
+            f"{path} is the checkpoint of an unfinished fit. To finish it, fit again with `resume`."
+        )
+    return held
+
+
+def _read(path: FilePath, own: OwnModel) -> tuple[Sampled | Mode, dict[str, Any]] | EMRun:
     with read_archive(path) as (header, arrays):
+        if header["kind"] == "em":
+            return EMRun.from_archive(header, arrays)
         if header["kind"] == "graph":
             run = Run.from_archive(header, arrays, own)
             return Sampled(run), run.settings
-        posterior = _documents(header, arrays, own)
-        sampled_alone = isinstance(posterior, Sampled) and not posterior.restarts
-        return posterior, run_of(posterior).settings if sampled_alone else header["settings"]
+        posterior, settings = _documents(header, arrays, own), restored(header["settings"])
+        if isinstance(posterior, Sampled) and not posterior.restarts:
+            settings = settings | posterior.run.settings
+        return posterior, settings
 
 
-def read_run(path: FilePath, own: OwnModel = None) -> Run:
-    """Return the run of a sampled fit or of a checkpoint."""
-    return run_of(read_posterior(path, own)[0])
+def read_run(path: FilePath, own: OwnModel = None) -> Run | EMRun:
+    """Return the run of a fit or of a checkpoint."""
+    return held if isinstance(held := _read(path, own), EMRun) else run_of(held[0])
 
 
-def run_of(posterior: object) -> Run:
+def run_of(posterior: object) -> Run | EMRun:
     """Return the run that a posterior could be resumed from."""
-    if not isinstance(posterior, Sampled):
-        raise InputError(
-            "Cannot resume a fit by EM, which always starts afresh. Leave out `resume`."
-        )
+    assert isinstance(posterior, Sampled | Mode)
     return posterior.run
 
 
@@ -83,7 +93,7 @@ def _documents(header: Mapping[str, Any], arrays: Arrays, own: OwnModel) -> Mode
         shapes = [(size, num_topics), (num_topics, corpus.num_words), (num_topics,)]
         if [table.shape for table in point] != shapes or not restarts:
             raise ValueError("its topics do not fit its corpus")
-        return Mode(corpus, point, restarts, part(Search, settings))
+        return Mode(corpus, point, restarts, restored(settings), header.get("choice"))
     run = Run.from_archive(header["gibbs"], under("gibbs", arrays), own)
     problem = run.problem
     if not run.finished or problem.graph != corpus.to_graph() or problem.num_topics != num_topics:

@@ -16,14 +16,17 @@ from retinue.errors import InputError, require_count
 from retinue.inference.em.solver import Restart
 from retinue.inference.em.surfer import Surfer
 from retinue.io.atomic import FilePath
+from retinue.messages import counted
 from retinue.models.core.predictive import as_table
+from retinue.models.limtm import FULL_BELIEF, belief
 from retinue.posterior.estimates import Estimate
 from retinue.posterior.mode import Mode
 from retinue.posterior.sampled import SampledCorpus
 from retinue.posterior.saved import write_documents
 from retinue.posterior.settings import part, shown
-from retinue.predict import listing, topic_scores
+from retinue.predict import topic_scores
 from retinue.predict.memberships import theta_table
+from retinue.predict.word_lists import leading_words
 from retinue.results.base import Result
 
 if TYPE_CHECKING:
@@ -49,8 +52,15 @@ class DocumentFit(Result):
     posterior: Mode | SampledCorpus
     _settings: dict[str, Any]
 
-    def topics(self, n: int = 10, *, by: str = "lift") -> pd.DataFrame:
-        """List each topic's ``n`` leading words, ranked as in `Fit.topics`.
+    def topics(self, n: int = 10, *, by: str | None = None) -> pd.DataFrame:
+        """List each topic's ``n`` leading words.
+
+        Parameters
+        ----------
+        by
+            ``"lift"`` and ``"probability"`` rank as in `Fit.topics`. ``"together"`` takes the
+            twenty leading words by lift, and puts first those that most often share a document with
+            the others. By default it is the fit's ``listing``, which is ``"together"``.
 
         Returns
         -------
@@ -59,7 +69,7 @@ class DocumentFit(Result):
             of the tokens), ``stability`` (from 0 to 1: how fully other runs found it too) and
             ``coherence`` (the mean NPMI of its ten leading words, from -1 to 1).
         """
-        table = listing.topics(self.posterior, n, by)
+        table = leading_words(self.posterior, self.corpus, n, by or self._listing)
         return table.assign(coherence=self.coherence[table["topic"]])
 
     def important(
@@ -136,8 +146,9 @@ class DocumentFit(Result):
         """
         import pandas as pd
 
-        labelled = self.corpus.labels != ""
-        own = self.shares[labelled], self.corpus.labels[labelled]
+        rows = self.corpus.id_order  # so that the folds do not depend on the documents' order
+        labelled = self.corpus.labels[rows] != ""
+        own = self.shares[rows[labelled]], self.corpus.labels[rows[labelled]]
         if test is None:
             if links is not None:
                 raise InputError("`links` are for placing held-out documents. Give those too.")
@@ -192,8 +203,8 @@ class DocumentFit(Result):
 
     @cached_property
     def coherence(self) -> Vector:
-        """The mean NPMI, over the corpus, of each topic's ten leading words by lift."""
-        table = listing.top_columns(self.phi, self.posterior.axes, 10, "lift")
+        """The mean NPMI, over the corpus, of each topic's ten leading words."""
+        table = leading_words(self.posterior, self.corpus, 10, self._listing)
         words, topics = self.corpus.vocabulary.find(table["word"]), table["topic"].to_numpy()
         listed = [words[topics == topic] for topic in range(self.num_topics)]
         return frozen(topic_scores.coherence(self.corpus.counts, listed))
@@ -211,11 +222,41 @@ class DocumentFit(Result):
         return bool(self.restarts[0].change[-1] < self.settings["tolerance"])
 
     @property
+    def link_trust(self) -> str:
+        """One line on how far the links were trusted, and why. Empty if the model uses none."""
+        if "xi" not in self.settings or not self.corpus.num_links:
+            return ""
+        xi, found = self.settings["xi"], self.settings.get("homophily")
+        if "homophily" not in self.settings or xi != belief(found):
+            return f"The links were given the weight xi = {xi:g}, and were not tested."
+        if found is None:
+            return f"There is too little text to test the links, so they are trusted (xi = {xi:g})."
+        said = f"About {found:.0%} of the links join documents on the same topics, so they are"
+        if not xi:
+            return f"{said} set aside: the topics are those of the text alone (xi = 0)."
+        pooled = counted(self.settings["num_hops"], "hop")
+        how = "in full" if xi == FULL_BELIEF else "in part"
+        return f"{said} trusted {how} (xi = {xi:g}, with words pooled over {pooled})."
+
+    @property
+    def trials(self) -> pd.DataFrame | None:
+        """What ``num_topics="auto"`` tried and how each did on held-out tokens, or else None."""
+        import pandas as pd
+
+        if not isinstance(self.posterior, Mode):
+            return super().trials
+        return pd.DataFrame(self.posterior.choice["trials"]) if self.posterior.choice else None
+
+    @property
     def placer(self) -> Placer:
         """What reads new documents and finds their topics."""
         from retinue.predict.new_documents import Placer
 
         return Placer(self.posterior, self.corpus, self._surfer, self.settings.get("xi", 0))
+
+    @property
+    def _listing(self) -> str:
+        return self.settings.get("listing", "lift")  # a file that names none was listed by lift
 
     @property
     def _surfer(self) -> Surfer:
@@ -244,4 +285,4 @@ class DocumentFit(Result):
         if self.restarts:
             rounds = len(self.restarts[0].change)
             lines.append(f"EM {'settled' if self.converged else 'was stopped'} at round {rounds}.")
-        return "\n".join(lines)
+        return "\n".join(filter(None, [*lines, self.link_trust]))
