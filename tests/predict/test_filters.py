@@ -86,6 +86,13 @@ def test_a_file_of_candidates(films, text):
     assert set(listed["writer"]) == {"Big Fish", "Heat, The"}
 
 
+def test_a_wide_table_of_writers_is_not_taken_for_pairs(films):
+    for text in (b"film,why\nJaws,scary\n", b"Jaws,\nUp,\n"):
+        assert films.recommend(7, exclude=io.BytesIO(text))["writer"].tolist() == ["Big Fish"]
+    with pytest.raises(retinue.InputError, match="Name that column writer"):
+        films.recommend(7, exclude=io.BytesIO(b"Jaws,scary\nUp,sad\n"))
+
+
 def test_unknown_candidates(films):
     with pytest.warns(UserWarning, match="1 of the 2 writers in `among`, such as 'Alien'"):
         assert films.recommend(8, among=["Alien", "Up"])["writer"].tolist() == ["Up"]

@@ -12,7 +12,7 @@ from retinue.fitting import climbing, reasoning
 from retinue.inference.em.reason_weights import learn_weights
 from retinue.models import reasons, walks
 from retinue.predict import scoring
-from retinue.predict.blending import Paths
+from retinue.predict.blending import Routes
 
 SHORT = {"num_topics": 6, "num_chains": 1, "num_sweeps": 20, "num_draws": 2, "plain": True}
 
@@ -38,7 +38,7 @@ def test_verify_passes():
         (reasons, "conditional", lambda w, kind, q: q / q.sum(1, keepdims=True), "conditional"),
         (reasons, "mode", lambda n: (n + 1) / (n + 1).sum(1, keepdims=True), "updates"),
         (walks, "MOST_SIMILAR", 49, "by_hand"),
-        (Paths, "topics", lambda _, scorer, readers: np.ones(len(readers)), "results"),
+        (Routes, "topics", lambda _, scorer, readers: np.ones(len(readers)), "results"),
     ],
 )
 def test_verify_catches_a_mistake(monkeypatch, owner, name, mistake, check):

@@ -11,11 +11,11 @@ import numpy as np
 from retinue.data.graph import Graph
 from retinue.errors import InputError, require_choice, require_count
 from retinue.fitting.climbing import Split, validation
-from retinue.fitting.graph_fitting import sample
+from retinue.fitting.graph_fitting import RUN_SETTINGS, sample
 from retinue.fitting.job import Job
 from retinue.models.reasons import REASONS
 from retinue.posterior.sampled import Sampled
-from retinue.predict.blending import Evidence, Mixture, Reasons
+from retinue.predict.blending import Mixture, Observed, Reasons
 from retinue.predict.exclusions import Exclusions
 from retinue.predict.filters import listed
 from retinue.predict.ranking import Ranking
@@ -48,6 +48,12 @@ def wanted_reasons(
     )
     if validation(graph, seed, given) is None:
         raise InputError("The graph is too small to hold out edges and learn `reasons` from them.")
+    for name, value in settings.items():
+        if given is None and name not in (*RUN_SETTINGS, "alpha") and np.ndim(value):
+            raise InputError(
+                f"`reasons` fits a part of the edges too, so `{name}` cannot be a list. Or give "
+                "held-out edges as `validation`."
+            )
     possible = possible_reasons(Exclusions(graph))
     if reasons is True:  # among accounts, similar readers add little to neighbours
         return possible[:2]
@@ -93,9 +99,8 @@ def with_reasons(
         assert split is not None  # `wanted_reasons` has checked
         pilot = posterior
         if given is None:
-            settings = {"num_topics": posterior.num_topics, "seed": run.seed, "plain": run.plain}
-            settings |= {"num_chains": min(len(run.chains), _PILOT_CHAINS)}
-            settings |= {"shards": run.shards, "device": run.device, **run.schedule._asdict()}
+            settings = {name: value for name, value in run.settings.items() if name in RUN_SETTINGS}
+            settings["num_chains"] = min(len(run.chains), _PILOT_CHAINS)
             alone = Job(cores=job.cores, progress=job.progress)
             pilot = sample(split.train, run.problem.model, settings, alone)
         scorer = Scorer(Ranking.of(posterior).mixtures(pilot))
@@ -106,7 +111,7 @@ def with_reasons(
 
 def _evidence(
     scorer: Scorer, split: Split, exclusions: Exclusions, names: Sequence[str]
-) -> Evidence:
+) -> Observed:
     held_out, paths = split.held_out, exclusions.paths(names)
     edges = np.isin(held_out.reader, split.readers) & ~paths.known[held_out.reader, held_out.writer]
-    return Evidence.of(scorer, paths, held_out.reader[edges], held_out.writer[edges])
+    return Observed.of(scorer, paths, held_out.reader[edges], held_out.writer[edges])

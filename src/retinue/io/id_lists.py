@@ -12,8 +12,10 @@ from retinue.data.cells import as_text
 from retinue.data.graph import Graph
 from retinue.errors import InputError
 from retinue.io.column_names import find_named
+from retinue.io.columns import position
 from retinue.io.edge_pairs import Pairs, read_pairs
 from retinue.io.files import File
+from retinue.io.headers import has_names
 from retinue.io.options import Options
 from retinue.io.table import EmptyError, Table, open_source, open_table
 from retinue.io.tidy_rows import Rows
@@ -41,11 +43,20 @@ def read_writers_or_pairs(graph: Graph, source: Any, pairs: bool) -> list[str] |
         table = open_table(source, Options(known=(graph.readers, graph.writers), like=like))
     except EmptyError:
         return []
-    if pairs and table.width > 1:
-        return read_asked_pairs(graph, source)
-    named = [name for name in ("writer", *graph.reading.columns[1:]) if name in table.names]
-    at = table.names.index(named[0]) if named else find_named(table.names, "id")
-    return _column(table, at or 0)
+    reader_at, writer_at = (_named(table, graph, end) for end in (0, 1))
+    several = sum(bool(table.filled(at)) for at in range(table.width)) > 1
+    if not (pairs and several) or (reader_at is None and writer_at is not None):
+        return _column(
+            table, (find_named(table.names, "id") if writer_at is None else writer_at) or 0
+        )
+    found = read_asked_pairs(graph, source)
+    is_writer = [(graph.writers.find(ids) >= 0).any() for ids in (found.readers, found.writers)]
+    if is_writer == [True, False] and reader_at is None and not isinstance(source, list):
+        raise InputError(
+            f"{table.reading.source} has several columns, so it should hold pairs, but only its "
+            "first holds writers of the fit. Name that column writer, or the two reader and writer."
+        )
+    return found
 
 
 def read_asked_pairs(graph: Graph, source: Any, **options: Any) -> Pairs:
@@ -56,6 +67,12 @@ def read_asked_pairs(graph: Graph, source: Any, **options: Any) -> Pairs:
     known = graph.readers, graph.writers
     plain = {"values": False, "times": False, "undirected": False}
     return read_pairs(source, Options(**plain | options, known=known, like=like))
+
+
+def _named(table: Table, graph: Graph, end: int) -> int | None:
+    """Find the readers' column (0) or the writers' (1), named as in a list or in the graph."""
+    names = ("reader", "writer")[end], *graph.reading.columns[end : end + 1]
+    return next((position(table, name) for name in names if has_names(table.names, [name])), None)
 
 
 def _column(table: Table, at: int) -> list[str]:

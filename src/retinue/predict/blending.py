@@ -68,7 +68,7 @@ def reason_shares(posterior: Posterior) -> pd.Series | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
+class Routes:
     """The reasons' q's, for the readers of a graph or for newcomers.
 
     ``known`` is true for the writers who are not new to each reader. Every q sums to one without
@@ -104,9 +104,9 @@ class Paths:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Some `Paths` with their weights, which have shape (kinds, reasons). It is a `Blend`."""
+    """Some `Routes` with their weights, which have shape (kinds, reasons). It is a `Blend`."""
 
-    paths: Paths
+    paths: Routes
     weights: Matrix
 
     @property
@@ -125,7 +125,7 @@ class Mixture:
         return (of_topics * self.paths.topics(scorer, readers)).astype(np.float32), added
 
 
-class Evidence(NamedTuple):
+class Observed(NamedTuple):
     """What each reason says about some held-out edges. The first column is the topics'.
 
     Attributes
@@ -141,7 +141,7 @@ class Evidence(NamedTuple):
     leads_on: Matrix
 
     @classmethod
-    def of(cls, scorer: Scorer, paths: Paths, reader: Vector, writer: Vector) -> Evidence:
+    def of(cls, scorer: Scorer, paths: Routes, reader: Vector, writer: Vector) -> Observed:
         """Look up edges that are in order of reader, and that the scorer's fit has not seen."""
         q = np.zeros((len(reader), 1 + len(paths.names)))
         q[:, 0], leads_on = scorer.pairs(reader, writer), np.ones(q.shape, bool)

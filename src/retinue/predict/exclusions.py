@@ -15,7 +15,7 @@ from retinue.errors import InputError
 from retinue.models.walks import Walks
 from retinue.posterior.sampled import followed
 from retinue.predict.accounts import same_accounts
-from retinue.predict.blending import Paths
+from retinue.predict.blending import Routes
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +63,9 @@ class Exclusions:
             )
         return accounts @ self._followed.T @ self._selves
 
-    def paths(self, names: Sequence[str]) -> Paths:
+    def paths(self, names: Sequence[str]) -> Routes:
         """Return some reasons' distributions over the writers who are new to each reader."""
-        return Paths(names, self._walks, self._walks.readers, self.table())
+        return Routes(names, self._walks, self._walks.readers, self.table())
 
     @cached_property
     def _walks(self) -> Walks:

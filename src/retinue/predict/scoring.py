@@ -98,6 +98,8 @@ class Scorer:
 
     def with_readers(self, theta: Table | None = None, blend: Blend | None = None) -> Scorer:
         """Return a scorer that shares these writers' tables, but has another theta or blend."""
+        if blend is not None:
+            _ = self._by_writer  # made here, so that every copy shares it
         other = copy(self)
         other.theta, other.blend = theta or self.theta, blend
         return other

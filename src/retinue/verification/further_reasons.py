@@ -26,7 +26,7 @@ from retinue.models.lda import LDA
 from retinue.models.walks import Walks
 from retinue.posterior.run import Problem, Run
 from retinue.posterior.sampled import Sampled
-from retinue.predict.blending import Evidence
+from retinue.predict.blending import Observed
 from retinue.results.graph_fit import Fit
 
 NAME = "reasons"
@@ -119,7 +119,7 @@ def _check_results(rng: np.random.Generator) -> Outcome:
 
     reader, writer = np.nonzero(new & (rng.random(new.shape) < 5 * q.mean(axis=-1)))
     paths = alone.exclusions.paths(names)
-    learned = Evidence.of(alone.recommender.scorer, paths, reader, writer).learn(names)
+    learned = Observed.of(alone.recommender.scorer, paths, reader, writer).learn(names)
     weights = learn_weights(kind[reader], q[reader, writer])
     parts = q * weights[kind][:, None]
     owed = rows_to_one(parts[reader, writer]) * (totals[reader, 0] > 0)
