@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from heapq import nlargest
 from operator import itemgetter
@@ -19,7 +17,7 @@ from retinue.fitting.budget import CORES, Costs, usual_budget
 from retinue.fitting.climbing import Choice, Split, climb, spelled, validation
 from retinue.fitting.defaults import usual_settings
 from retinue.fitting.graph_fitting import choose_model, sample
-from retinue.fitting.grouping import find_groups
+from retinue.fitting.grouping import find_groups, nothing_kept
 from retinue.fitting.job import Job
 from retinue.fitting.reasoning import choose_reasons
 from retinue.inference.course import has_block_moves
@@ -78,9 +76,7 @@ def choose_settings(
                 f"auto changes the topics and the edges, so `{name}` cannot be a list."
             )
 
-    def say(message: str) -> None:
-        if job.progress is not False:
-            print(message, file=sys.stderr, flush=True)
+    say = job.say
 
     def trial(train: Graph, **settings: Any) -> Sampled:
         settings = ({"plain": True} if goal == "lists" else {}) | given | settings
@@ -90,22 +86,23 @@ def choose_settings(
     request += "" if goal == "lists" else f" for {goal}"
     request += "" if held_out is None else f" on {held_out}"
     request += "" if with_reasons else " with its reasons given"
+    seeded = len(given["seeds"].names) if "seeds" in given else 0
     if (kept := job.kept(model)) is not None:
         record = kept.search or {}
         if record.get("request") != request or kept.problem.graph != graph:
             raise job.other_work("its edges or its settings differ from these")
     elif goal == "groups":
-        with _nothing_kept():
-            number, trials = find_groups(graph, trial, say, seed)
+        with nothing_kept():
+            number, trials = find_groups(graph, trial, say, seed, held_out, max(1, seeded))
         record = {"request": request, "trials": trials, "chosen": {"num_topics": number} | plan}
     else:
         dense, seconds = not isinstance(made.conditional(), Factors), _FINAL * CORES * budget
         with_lambda = model in (None, "polya-w") and made.exact and "lambda1" not in given
-        fewest = max(2, len(given["seeds"].names) if "seeds" in given else 0)
+        fewest = max(2, seeded)
         start = _first_choice(graph, dense, with_lambda, fewest)
         shape = Costs(graph.num_edges, start["num_topics"], dense).plan(seconds, plan)
         search = _Search(trial, say, dense, _SEARCH * CORES * budget, job.cores, fewest)
-        with _nothing_kept():
+        with nothing_kept():
             split = validation(graph, seed, held_out, say)
             chosen, ranking, reasons = search.run(split, start, shape, with_reasons)
         costs = Costs(graph.num_edges, chosen["num_topics"], dense)
@@ -123,14 +120,6 @@ def choose_settings(
     shown = spelled(record["chosen"] | record.get("ranking", {}))
     say(f"Fitting all {graph.num_edges:,} edges with {shown}.")
     return given | record["chosen"], record
-
-
-@contextmanager
-def _nothing_kept() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("Stopped while choosing settings: nothing is kept.") from None
 
 
 @dataclass
