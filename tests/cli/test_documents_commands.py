@@ -78,7 +78,7 @@ def test_documents_need_no_links(options, model, files, command):
         ("fit d.csv --links l.csv -o nowhere/b.fit", "Cannot write"),
         ("fit l.csv --links d.csv -o b.fit", "occurs more than once"),
         ("fit d.csv --links l.csv -o b.fit --restarts 0", "--restarts must be"),
-        ("fit d.csv --links l.csv -o a.fit --resume", "EM, which always starts afresh"),
+        ("fit d.csv --links l.csv -o a.fit --resume --xi 0.1", "the earlier run has --xi"),
         ("evaluate a.fit --links l.csv", "held-out documents"),
         ("memberships a.fit --side writers", "documents, words"),
         ("recommend a.fit d1", "documents"),
