@@ -5,6 +5,7 @@ import json
 
 import pandas as pd
 import pytest
+from planted_documents import make_fits
 
 from retinue import InputError, read_documents
 
@@ -82,3 +83,12 @@ def test_the_column_can_be_named_or_left_out():
 def test_the_command_line_needs_no_options(content, command, tmp_path):
     (tmp_path / "works").write_text(content)
     assert json.loads(command("inspect", tmp_path / "works", "--json")[1])["links"] == 3
+
+
+@pytest.mark.filterwarnings("ignore:.* had no words")
+def test_new_documents_are_placed_by_their_references():
+    fit = make_fits()["limtm"]
+    new = pd.DataFrame({"id": ["n"], "text": [""], "referenced_works": ["d3|d8|elsewhere"]})
+    assert fit.infer(new).equals(fit.infer({"n": ""}, [("n", "d3"), ("n", "d8")]))
+    assert not fit.infer(new).equals(fit.infer(new, references=False))
+    assert "1 link with an unknown id, such as 'elsewhere'" in fit.placer.read(new).describe()
