@@ -95,6 +95,7 @@ def test_a_declaration_that_forgets_the_seeds_fails():
         ("a.csv", "\ufeffword;topic\r\ncat;pets\r\n dog ;pets\r\nbjo\u0308rk;=pop\r\n"),
         ("a.tsv", "pets\tcat\npets\tdog\n=pop\tbjörk\n"),
         ("a.csv", "topic,writer,weight\npets,cat,2\npets,dog,\n=pop,björk,1.0\n"),
+        ("a.csv", "note,weight,word,topic,\nx,2,cat,pets,\ny,1,dog,pets,\nz,1,björk,=pop,\n"),
         ("a.json", json.dumps({"pets": ["cat", "dog"], "=pop": "björk"})),
     ],
 )
