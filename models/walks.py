@@ -86,10 +86,11 @@ class Walks:
         return getattr(self, f"_{reason}")
 
     def reach(self, reason: str, origins: Origins) -> Vector:
-        """Return a bound on the number of terms in each reader's `weights`."""
+        """Return about how many terms there are in each reader's `weights`."""
         lengths = np.diff(self.onwards(reason).indptr)
         if reason == "similar":
-            return origins.follows @ np.diff(self._to_similar.indptr) + MOST_SIMILAR * lengths.max()
+            usual = np.square(lengths, dtype=float).sum() / max(lengths.sum(), 1)
+            return origins.follows @ np.diff(self._to_similar.indptr) + MOST_SIMILAR * usual
         return self.accounts(reason, origins) @ (lengths + 1)
 
     @cached_property

@@ -87,7 +87,7 @@ class Routes:
 
     @cached_property
     def reach(self) -> Vector:
-        """For each reader, a bound on the number of steps that their paths take."""
+        """For each reader, about how many steps their paths take."""
         steps = sum(self.walks.reach(name, self.origins) for name in self.names)
         return np.asarray(steps, np.int64)
 
@@ -98,8 +98,10 @@ class Routes:
     def unscaled(self, name: str, readers: Vector) -> tuple[sparse.csr_array, Vector]:
         """Return a reason's weights, and each row's factor: 0 if it leads to nobody new."""
         weights = self.walks.weights(name, self.origins.only(readers))
-        new = (weights - weights.multiply(self.known[readers])).sum(axis=1)
-        return weights, (new > 0) / np.where(new > 0, new, 1)
+        old = weights.multiply(self.known[readers])
+        leads_on = np.diff(weights.indptr) > np.diff(old.indptr)
+        new = _totals(weights) - _totals(old)
+        return weights, leads_on / np.where(leads_on, new, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +113,7 @@ class Mixture:
 
     @property
     def reach(self) -> Vector:
-        """For each reader, a bound on the number of steps that their paths take."""
+        """For each reader, about how many steps their paths take."""
         return self.paths.reach
 
     def parts(self, scorer: Scorer, readers: Vector) -> tuple[Vector, dict[str, sparse.csr_array]]:
@@ -188,3 +190,8 @@ def new_perplexity(
         scores[known[batch].nonzero()] = 0
         totals.append(scores.sum(axis=1, dtype=float))
     return float(np.exp(-np.log(scorer.pairs(reader, writer) / np.concatenate(totals)[row]).mean()))
+
+
+def _totals(table: sparse.csr_array) -> Vector:
+    """Return the sums of the rows, in double precision."""
+    return table @ np.ones(table.shape[1])

@@ -29,7 +29,7 @@ _WORTH_NARROWING = (
     256  # readers who save more by a copy of the wanted writers' tables than it costs
 )
 _MOST_STEPS = 2**23  # along the paths of a batch, which bounds its memory
-_SAMPLED_DRAWS = 4  # from which `Scorer.mass_outside` is estimated
+_SAMPLED_DRAWS = 2, 4  # `Scorer.mass_outside` takes an eighth of the draws, within these bounds
 
 Lists = tuple[Vector, Vector, Vector]  # readers, and a row of writers and of scores for each
 
@@ -39,7 +39,7 @@ class Blend(Protocol):
 
     @property
     def reach(self) -> Vector:
-        """For each reader, a bound on the number of steps that their paths take."""
+        """For each reader, about how many steps their paths take."""
 
     def parts(self, scorer: Scorer, readers: Vector) -> tuple[Vector, dict[str, sparse.csr_array]]:
         """Return each reader's factor for the topics' scores, and what each reason adds to them."""
@@ -200,12 +200,12 @@ class Scorer:
         """Return all that the blocks need to know about some readers."""
         cells, loadings, _ = self._topics(readers)
         added = sparse.csr_array((len(readers), len(self._writers.place)), dtype=np.float32)
+        for table in excluded:
+            added = added + table[readers] * BARRED
         if self.blend is not None:
             weight, paths = self.blend.parts(self, readers)
             cells.data *= np.repeat(weight, np.diff(cells.indptr))
             loadings, added = loadings * weight[:, None], sum(paths.values(), added)
-        for table in excluded:
-            added = added + table[readers] * BARRED
         rows = np.repeat(np.arange(len(readers)), np.diff(added.indptr))
         return Readers(cells, loadings, (rows, added.indices, added.data))
 
@@ -220,7 +220,8 @@ class Scorer:
     @cached_property
     def _by_writer(self) -> tuple[Any, Any, Vector, Vector]:
         """A few draws' counts, scaled up, and the smoothing, by writer; and their totals."""
-        draws = np.linspace(0, self.num_draws - 1, min(self.num_draws, _SAMPLED_DRAWS)).astype(int)
+        size = np.clip(self.num_draws // 8, *_SAMPLED_DRAWS)
+        draws = np.unique(np.linspace(0, self.num_draws - 1, size).astype(int))
         sampled = np.isin(np.arange(self.num_draws), draws) * self.num_draws / len(draws)
         scale = np.repeat(sampled, self._widths)
         picking = _single(sparse.csr_array(sparse.diags_array(scale)))
