@@ -15,7 +15,7 @@ import retinue
 
 def recalls(train, test, seed):
     def recall(graph, **settings):
-        fit = retinue.fit(graph, num_topics=100, num_sweeps=100, seed=seed, **settings)
+        fit = retinue.fit(graph, num_topics=100, num_sweeps=100, seed=seed, cores=1, **settings)
         return fit.evaluate(test)["recall@20"]
 
     if train.seen is not None:

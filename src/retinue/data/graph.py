@@ -73,14 +73,14 @@ class Graph:
         readers: Ids,
         writers: Ids,
         reading: Reading,
-        **columns: Vector,
+        columns: Mapping[str, Vector] | None = None,
     ) -> Graph:
         """Sort edges given in any order, and drop repeats and readers as ``reading`` asks.
 
         ``columns`` may be a ``value`` and a ``time``. To save memory, the codes are sorted in place
         unless they are read-only.
         """
-        pairs = as_keys(reader, writer)
+        pairs, columns = as_keys(reader, writer), dict(columns or {})
         if columns:  # copies are ordered too, so that the order of the rows changes nothing
             keys = [columns[name] for name in _COLUMNS if name in columns]
             order = np.lexsort((*keys, pairs)) if reading.keep_repeats else np.argsort(pairs)
@@ -106,8 +106,8 @@ class Graph:
                 filtered_edges=int((wanted & few[reader]).sum()),
             )
             wanted = wanted & ~few[reader]
-        whole = cls(reader, writer, readers, writers, reading, *map(columns.get, _COLUMNS))
-        return whole._keep(wanted, reading)
+        value, time = map(columns.get, _COLUMNS)
+        return cls(reader, writer, readers, writers, reading, value, time)._keep(wanted, reading)
 
     @property
     def columns(self) -> dict[str, Vector]:

@@ -37,7 +37,7 @@ def _joined(graph: Graph, more: Graph) -> Graph:
         missing = np.full(more.num_edges, np.fmax.reduce(column) if name == "time" else np.nan)
         columns[name] = np.concatenate([column, more.columns.get(name, missing)])
     reading = graph.reading.of_part(graph.reading.source, len(reader))
-    return Graph.from_codes(reader, writer, readers, writers, reading, **columns)
+    return Graph.from_codes(reader, writer, readers, writers, reading, columns)
 
 
 def _union(ids: Ids, codes: Vector, more: Ids, more_codes: Vector) -> tuple[Ids, Vector]:

@@ -149,7 +149,7 @@ def graph_of(pairs: Pairs, keep_repeats: bool, min_follows: int = 1) -> Graph:
     seen = None
     if (low := pairs.low) is not None:
         of_low = {name: column[low] for name, column in columns.items()}
-        seen = Graph.from_codes(pairs.reader[low], pairs.writer[low], *ids, Reading(), **of_low)
+        seen = Graph.from_codes(pairs.reader[low], pairs.writer[low], *ids, Reading(), of_low)
     if pairs.value is not None and keep_repeats and reading.format in COUNTED_FORMATS:
         counts = _whole_counts(pairs.value[wanted], ends, ids, reading.source)
         ends = [np.repeat(end, counts) for end in ends]
@@ -157,7 +157,7 @@ def graph_of(pairs: Pairs, keep_repeats: bool, min_follows: int = 1) -> Graph:
     elif pairs.value is not None:
         columns["value"] = pairs.value
     columns = {name: column[wanted] for name, column in columns.items()}
-    return Graph.from_codes(ends[0], ends[1], *ids, reading, **columns).having_seen(seen)
+    return Graph.from_codes(ends[0], ends[1], *ids, reading, columns).having_seen(seen)
 
 
 def _narrowed(graph: Graph, options: Options) -> Graph:
@@ -177,7 +177,7 @@ def _narrowed(graph: Graph, options: Options) -> Graph:
     reading = graph.reading.of_part(graph.reading.source, graph.num_edges)
     parts = graph.reader, graph.writer, graph.readers, graph.writers
     narrowed = Graph.from_codes(
-        *parts, replace(reading, min_follows=options.min_follows), **graph.columns
+        *parts, replace(reading, min_follows=options.min_follows), graph.columns
     )
     return narrowed.having_seen(graph.seen)
 

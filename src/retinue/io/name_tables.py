@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 import polars as pl
 
-from retinue.arrays import Vector
 from retinue.data.cells import as_text, tidy
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
@@ -55,9 +54,3 @@ def read_name_table(source: Any, *known: Ids) -> NameTable:
         )
     names = tidy(as_text(frame[str(name_at)]), guarded=table.reading.separator is not None)
     return NameTable(listed, names.fill_null(""), lean(table.label(id_at)))
-
-
-def read_names(source: Any, ids: Ids) -> tuple[Vector, list[str]]:
-    """Return the code among ``ids`` of each row of a table (-1 if it is unknown), and its name."""
-    table = read_name_table(source, ids)
-    return ids.find(table.ids), table.names.to_list()

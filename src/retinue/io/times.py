@@ -11,7 +11,11 @@ from retinue.errors import InputError
 from retinue.io.headers import MISSING
 from retinue.io.table import Table
 
-_CLOCKS = (" %H:%M:%S%.f", "", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S%p", " %I:%M%p")
+_CLOCKS = (
+    *(f"{mark}%H:%M:%S%.f{zone}" for mark in " T" for zone in ("", "%#z")),
+    *("", " %H:%M", " %H:%M%#z", " %I:%M:%S%p", " %I:%M%p"),
+)
+_YEAR_FIRST = r"^\d{4}-"
 _DAY_OR_MONTH_FIRST = ("%d-%m-%Y", "%m-%d-%Y")
 _REMEDY = "Write times as numbers, or as in 2024-12-31 or 2024-12-31 23:59:00."
 
@@ -52,10 +56,10 @@ class Times:
                 pieces.append(numbers.to_numpy())
             return
         self._kinds.add("dates")
-        plain = _respelled(text)
-        year_first = plain.str.contains(r"^\d{4}-")
-        certain = _seconds(plain.set(~year_first.fill_null(False), None), "%Y-%m-%d")
-        doubtful = plain.set(~plain.str.contains(r"^\d\d?-\d\d?-\d{4}").fill_null(False), None)
+        certain = _seconds(_matching(text, _YEAR_FIRST), "%Y-%m-%d")  # most need no respelling
+        plain = _respelled(text.set(certain.is_not_null(), None))
+        certain = certain.fill_null(_seconds(_matching(plain, _YEAR_FIRST), "%Y-%m-%d"))
+        doubtful = _matching(plain, r"^\d\d?-\d\d?-\d{4}")
         for day in list(self._readings):
             seconds = certain.fill_null(_seconds(doubtful, day))
             self._readings[day].append(seconds.to_numpy())
@@ -81,6 +85,10 @@ class Times:
 def _filled(cells: pl.Series) -> pl.Series:
     text = as_text(cells).str.strip_chars()
     return text.set(text.str.contains(f"(?i)^({MISSING.pattern}|nat)$").fill_null(False), None)
+
+
+def _matching(text: pl.Series, pattern: str) -> pl.Series:
+    return text.set(~text.str.contains(pattern).fill_null(False), None)
 
 
 def _respelled(text: pl.Series) -> pl.Series:
