@@ -29,7 +29,7 @@ def edges(source):
 
 
 def browse(page, queries):
-    """Return the seconds that the page takes to open, and to answer the slowest of some searches."""
+    """Return the seconds that the page takes to open, and to answer its slowest search."""
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     flags = ["headless", "disable-background-networking", "disable-component-update"]
@@ -72,9 +72,8 @@ def main():
         start, before = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
         seconds, used = time.perf_counter() - start, sum(os.times()[2:4]) - before
-        print(
-            f"{train}\n{seconds:.1f} s, {used:.1f} s of processor, {page.stat().st_size / 1e6:.1f} MB"
-        )
+        print(f"{train}: {page.stat().st_size / 1e6:.1f} MB")
+        print(f"{seconds:.1f} s to write, and {used:.1f} s of processor time")
         opening, search = browse(page, ["q=1", "q=a", "q=12+34", "q=nobody"])
         print(f"{opening:.2f} s to open, and {1000 * search:.0f} ms for the slowest search")
 
