@@ -104,7 +104,7 @@ def test_the_pages_commands_work(shell, tmp_path, monkeypatch, data, options):
     known = {"word": "word7", "document": "d7"}
 
     def commands(kind):
-        found = {"".join(code.find_all(string=True)) for code in soup.select(f"code.{kind}")}
+        found = {"".join(code.find_all(string=True)) for code in soup("code", kind)}
         assert len(found) >= 3
         for text in sorted(found):
             yield text.replace("ID", next((v for k, v in known.items() if k in text), "7"))

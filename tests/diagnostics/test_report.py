@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ import retinue
 from retinue import InputError
 from retinue.diagnostics import held_out, plots, replicas, report, topic_map
 from retinue.io.name_tables import read_name_table
+from retinue.models.reasons import NUM_KINDS
+from retinue.posterior.sampled import Sampled
+from retinue.predict.blending import Reasons
 
 
 def page(fit, folder, **options):
@@ -69,7 +73,7 @@ def test_the_command_writes_the_fits_topics_and_prints_the_verdict(fit, parts, c
     assert not soup.select("img, [onerror], [src]")
     assert all(tag["href"].startswith(("data:", "#")) for tag in soup.select("[href]"))
     assert all(section.select_one("h2 + .answer") for section in soup.select("nav ~ section"))
-    for figure in soup("figure"):
+    for figure in soup.main("figure"):
         assert figure.select(".legend li")
         assert all(re.search(r"\d", plot["aria-label"]) for plot in figure.select("[role]"))
     assert f"chain {fit.alignment.reference + 1} (reported)" in soup.text
@@ -152,6 +156,14 @@ def test_a_large_fit_gets_a_small_page_that_says_what_was_left_out(parts, tmp_pa
     assert (tmp_path / "report.html").stat().st_size < 10e6
 
 
+def test_the_further_reasons_of_a_fit_are_shown(fit, tmp_path):
+    reasons = Reasons(["similar"], [[0.7, 0.3]] * NUM_KINDS, [0.75, 0.25])._asdict()
+    fit = retinue.Fit(Sampled(replace(fit.run, search={"reasons": reasons})))
+    shown = cells(page(fit, tmp_path), "#reasons")
+    assert [share for _, share in shown] == [f"{share:.1%}" for share in fit.reasons]
+    assert "Similar readers" in shown[1][0]
+
+
 def test_entries_are_dropped_until_the_data_fit(fit, tmp_path, monkeypatch):
     monkeypatch.setattr("retinue.diagnostics.topic_views._ALL_MEMBERS", 0)
     monkeypatch.setattr("retinue.diagnostics.topic_views._SOME_MEMBERS", 0)
@@ -171,6 +183,9 @@ def test_documents_get_their_titles_and_the_flow_of_links(model, tmp_path):
     assert soup.h1.text == "<i>Ants"
     assert "On <b>ants</b>" in soup.select_one("#topic-table").text
     assert "for word frequencies alone" in soup.select_one("#predictions .answer").text
+    assert fit.link_trust in soup.select_one("#links").text
+    words = [item.text for item in soup.select("#topic-table ul:first-child li")]
+    assert words == fit.topics()["word"].tolist()
     flow = fit.link_flow()
     within = flow["share"][flow["source"] == flow["target"]]
     assert [row[-1] for row in cells(soup, "#links")] == [f"{share:.1%}" for share in within]

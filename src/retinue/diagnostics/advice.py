@@ -23,7 +23,7 @@ class Step(NamedTuple):
 
 
 def resume(purpose: str, terms: Terms, **counts: int) -> Step:
-    """Go on from a sampled fit, to more ``sweeps``, ``chains`` or ``draws``."""
+    """Go on to more ``sweeps``, ``chains``, ``draws``, ``restarts`` or ``max_rounds``."""
     flags, keywords = _spelt(counts)
     return Step(
         purpose,
@@ -41,16 +41,6 @@ def after_update(purpose: str, **counts: int) -> Step:
         f"{purpose}, in a new fit whose topics have new numbers",
         f"retinue fit DATA -o FIT {flags}",
         f"retinue.fit(fit.graph, fit.model, num_topics=fit.num_topics, {keywords})",
-    )
-
-
-def rerun_em(purpose: str, keyword: str, count: int) -> Step:
-    """Run EM afresh with one setting changed."""
-    flag = keyword.removeprefix("num_").replace("_", "-")
-    return Step(
-        purpose,
-        f"retinue fit DATA -o FIT --{flag} {count}",
-        f'retinue.fit(fit.corpus, **fit.settings | {{"{keyword}": {count}}})',
     )
 
 
@@ -109,5 +99,6 @@ def list_topics(length: int) -> Step:
 
 def _spelt(counts: dict[str, int]) -> tuple[str, str]:
     """Return some counts as flags, and as keywords."""
-    flags = " ".join(f"--{name} {count}" for name, count in counts.items())
-    return flags, ", ".join(f"num_{name}={count}" for name, count in counts.items())
+    flags = [f"--{name.replace('_', '-')} {count}" for name, count in counts.items()]
+    keywords = [f"{'num_' * ('_' not in name)}{name}={count}" for name, count in counts.items()]
+    return " ".join(flags), ", ".join(keywords)

@@ -127,7 +127,9 @@ class Directory:
         """
         if not len(codes):
             return None
-        spelt = pl.Series([*map(str, self.ids[codes]), *self.names(codes)]).unique()
+        spelt = self.ids.to_series()[codes]
+        if self.names.given is not None:
+            spelt = spelt.append(pl.Series(self.names(codes))).unique()
         hashes = np.array([zlib.crc32(key.encode()) for key in fold(spelt)], np.uint32)
         size = min(_BITS_EACH * len(hashes), _MOST_BITS) | 1
         bits, rounds = np.zeros(size, bool), max(1, round(np.log(2) * size / len(hashes)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from retinue.diagnostics.advice import Step, after_update, rerun_em, resume
+from retinue.diagnostics.advice import Step, after_update, resume
 from retinue.diagnostics.traces import convergence, to_arviz
 from retinue.limits import MOST_UNSWEPT
 from retinue.messages import counted
@@ -253,10 +253,10 @@ class OfRestarts(Evidence):
 
     def longer(self) -> Step:
         rounds = max(2 * self.posterior.search.max_rounds, 500)
-        return rerun_em(f"Allow {rounds:,} rounds", "max_rounds", rounds)
+        return resume(f"Allow {rounds:,} rounds", self.posterior.axes.terms, max_rounds=rounds)
 
     def more_runs(self, purpose: str, count: int) -> Step:
-        return rerun_em(purpose, "num_restarts", count)
+        return resume(purpose, self.posterior.axes.terms, restarts=count)
 
     def agree(self) -> bool:
         return self.overlap >= LEAST_AGREEMENT

@@ -21,6 +21,8 @@ from retinue.posterior.alignment import RECURS
 if TYPE_CHECKING:
     from retinue.diagnostics.inline_plots import InlinePlots
 
+LONGEST_NAME = 80  # in a table. A name's own view has all of it
+
 
 class Cell(NamedTuple):
     """Text in a table, which may lead to an ``address`` and may have a ``bar`` from 0 to 1."""

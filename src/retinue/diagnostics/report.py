@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from retinue.diagnostics import advice, sections, topic_sections
+from retinue.diagnostics import advice, flooding, sections, topic_sections
 from retinue.diagnostics.directory import NUM_SIMILAR, PLAIN_LETTERS, Directory
 from retinue.diagnostics.display_names import display_names
 from retinue.diagnostics.page import (
@@ -25,7 +25,6 @@ from retinue.diagnostics.topic_views import Topics
 from retinue.diagnostics.verdict import Verdict
 from retinue.machine.threads import Threads
 from retinue.messages import counted
-from retinue.models.paths import Paths
 from retinue.posterior.alignment import RECURS
 from retinue.posterior.interface import GRAPH, Posterior
 from retinue.posterior.mode import Mode
@@ -35,9 +34,7 @@ from retinue.predict.blending import reason_shares
 from retinue.predict.link_summaries import link_flow
 from retinue.predict.recommending import Exclusions
 
-_MOST_ENTRIES = (
-    200_000  # of each directory, which the script searches in a few hundredths of a second
-)
+_MOST_ENTRIES = 200_000  # of each directory. The script searches so many in 50 ms
 _MOST_BYTES = 11_000_000  # of the script's data
 
 
@@ -46,6 +43,7 @@ def report(
     settings: Mapping[str, Any],
     diagnose: Callable[[], Verdict],
     important: Callable[[bool], pd.DataFrame | None],
+    link_trust: str,
     names: Any,
     readers: bool,
     title: str | None,
@@ -59,6 +57,8 @@ def report(
     important
         It gives each topic's most important documents, with its own members first or not, or None
         if there are no links.
+    link_trust
+        A sentence on how far the links were trusted, or none.
     names, readers, title
         As in `Fit.report`.
     """
@@ -70,22 +70,11 @@ def report(
         judging = threads.submit(lambda: (diagnose(), Resemblance.of(posterior)))
         leaders = important(True)
         flow = None if leaders is None else link_flow(links, posterior.mean_theta)
-        topics = Topics(posterior, leaders, flow)
+        usual = "consensus" if terms is GRAPH else settings.get("listing", "lift")
+        topics = Topics(posterior, usual, leaders, flow)
         data, held = _script_data(topics, columns, rows)
+        parts = _findings(topics, columns, rows, important(False), link_trust)
         verdict, checks = judging.result()
-
-    parts = [topic_sections.all_topics(topics, columns, rows)]
-    if len(topics.numbers):
-        parts.append(topic_sections.common_columns(topics, columns))
-    if isinstance(posterior, Sampled) and isinstance(posterior.problem.model, Paths):
-        parts[-1] = parts[-1]._replace(
-            parts=[*parts[-1].parts, sections.path_statistics(posterior)]
-        )
-    if (shares := reason_shares(posterior)) is not None:
-        parts.append(topic_sections.reasons(shares))
-    if rows is not None and leaders is not None:
-        parts.append(topic_sections.link_flow(topics, columns, []))
-        parts.append(topic_sections.most_linked(topics, rows, important(False)))
     parts += [
         sections.held_out(posterior, verdict.scores),
         sections.convergence(posterior, verdict, columns.names),
@@ -100,13 +89,32 @@ def report(
         run=verdict.evidence.run,
         sections=parts,
         held=held,
-        on_fame=topic_sections.on_fame(posterior),
+        on_fame=flooding.on_fame(posterior),
         has_path=isinstance(posterior, Sampled) and posterior.problem.model.has_path,
         advice=advice,
         more_members=advice.list_topics(int(topics.num_members.max(initial=1))),
         data=data,
     )
     return page, verdict
+
+
+def _findings(
+    topics: Topics,
+    columns: Directory,
+    rows: Directory | None,
+    by_importance: pd.DataFrame | None,
+    link_trust: str,
+) -> list[Section]:
+    """Return the sections on what the fit found."""
+    found = [topic_sections.all_topics(topics, columns, rows)]
+    if len(topics.numbers):
+        found.append(flooding.common_columns(topics, columns))
+    if (shares := reason_shares(topics.posterior)) is not None:
+        found.append(topic_sections.reasons(shares))
+    if rows is not None and by_importance is not None:
+        found.append(topic_sections.link_flow(topics, columns, link_trust))
+        found.append(flooding.most_linked(topics, rows, by_importance))
+    return found
 
 
 def _script_data(
@@ -122,7 +130,9 @@ def _script_data(
         codes = {
             side: side.choose(most, np.append(needed[side], lists[side][0])) for side in needed
         }
-        views = topics.views(columns.places(codes[columns]), rows and rows.places(codes[rows]))
+        views = topics.views(
+            columns.places(codes[columns]), rows.places(codes[rows]) if rows else None
+        )
         for number, view in views.items():
             stability = posterior.stability[number]
             view |= {"name": posterior.topic_names[number], "recurs": bool(stability >= RECURS)}

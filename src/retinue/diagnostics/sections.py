@@ -18,7 +18,6 @@ from retinue.diagnostics.resemblance import NUM_COMMONEST, Resemblance
 from retinue.diagnostics.verdict import Verdict, on_better_rival
 from retinue.posterior.interface import Posterior
 from retinue.posterior.sampled import Sampled
-from retinue.predict.popularity_path import PathResults
 
 _MEASURES = {
     "perplexity": "An even guess among 500 has a perplexity of 500, and lower is better.",
@@ -26,10 +25,6 @@ _MEASURES = {
     f"their top {LIST_LENGTH} recommendations.",
     f"ndcg@{LIST_LENGTH}": "NDCG is like recall, but rewards a place near the top. For both, "
     "higher is better.",
-}
-_PATH_STATISTICS = {
-    "mean entropy of p(z | w)": "mean spread of the writer over topics (entropy)",
-    "mean entropy of p(z | r)": "mean spread of the reader over topics (entropy)",
 }
 
 
@@ -167,18 +162,3 @@ def predictive_checks(posterior: Posterior, checks: Resemblance) -> Section:
     )
     parts = text, Picture(take_apart(checks.figure()), caption)
     return Section("Simulation", "Do data simulated from the fit look real?", answer, parts)
-
-
-def path_statistics(posterior: Sampled) -> Listing:
-    """Say how the edges that are owed to fame differ from those in topics."""
-    table = PathResults(posterior).statistics().drop(columns="edges")
-    rows = [
-        [_PATH_STATISTICS.get(name, name).capitalize()]
-        + [
-            "none" if np.isnan(value) else f"{value:,.3g}" if value < 100 else f"{value:,.0f}"
-            for value in values
-        ]
-        for name, *values, _ in table.itertuples(index=False)
-    ]
-    title = "How the edges that are owed to fame differ from the rest"
-    return Listing(["Statistic", "Owed to fame", "In topics"], rows, title)

@@ -53,7 +53,7 @@ def circles(alike: Matrix, sizes: Vector) -> tuple[Matrix, Vector]:
 
 
 def labelled(centres: Matrix, labels: Sequence[str], most: int) -> list[bool]:
-    """Say which of the first ``most`` labels to show, earlier ones first, so that none covers another.
+    """Say which of the first ``most`` labels to show, so that none covers an earlier one.
 
     ``centres`` are in pixels.
     """

@@ -14,10 +14,11 @@ from retinue.arrays import Matrix, Vector, pair_counts
 from retinue.diagnostics.directory import thousandths
 from retinue.diagnostics.topic_map import likeness
 from retinue.posterior.alignment import match
-from retinue.posterior.interface import GRAPH, Posterior
+from retinue.posterior.interface import Posterior
 from retinue.posterior.mode import Mode
-from retinue.posterior.sampled import Sampled
+from retinue.posterior.sampled import Sampled, SampledCorpus
 from retinue.predict import listing
+from retinue.predict.word_lists import leading_words
 
 MOST_TOPICS = 4_000
 TOP = 10  # the length of a topic's short list
@@ -31,11 +32,14 @@ class Topics:
 
     Attributes
     ----------
+    usual_ranking
+        The ranking of `Fit.topics` when none is asked for.
     important, flow
         The tables of `DocumentFit.important` and `DocumentFit.link_flow`, if there are links.
     """
 
     posterior: Posterior
+    usual_ranking: str
     important: pd.DataFrame | None = None
     flow: pd.DataFrame | None = None
 
@@ -59,18 +63,23 @@ class Topics:
     @cached_property
     def rankings(self) -> dict[str, pd.DataFrame]:
         """The table of `Fit.topics` under each ranking, the usual first, with a ``code`` column."""
-        terms, _, columns, *_ = self.posterior.axes
-        names = listing.RANKINGS if terms is GRAPH else ("lift", "probability", "consensus")
-        tables = {}
-        for by in names[: 3 if isinstance(self.posterior, Sampled) else 2]:
-            table = listing.topics(self.posterior, self.depth, by)
+        posterior, tables = self.posterior, {}
+        terms, _, columns, *_ = posterior.axes
+        offered = [
+            by for by in listing.RANKINGS if by != "consensus" or isinstance(posterior, Sampled)
+        ]
+        for by in dict.fromkeys([self.usual_ranking, *offered]):
+            if isinstance(posterior, Mode | SampledCorpus):
+                table = leading_words(posterior, posterior.corpus, self.depth, by)
+            else:
+                table = listing.topics(posterior, self.depth, by)
             table = table[table["topic"].isin(self.numbers)]
             tables[by] = table.assign(code=columns.find(table[terms.column]))
         return tables
 
     def leading(self, by: str | None = None) -> pd.DataFrame:
         """Return each topic's short list."""
-        table = self.rankings[by or next(iter(self.rankings))]
+        table = self.rankings[by or self.usual_ranking]
         return table[table["rank"] <= TOP]
 
     @cached_property
@@ -133,8 +142,8 @@ class Topics:
         for key, end, other in (("linksTo", "source", "target"), ("linksFrom", "target", "source")):
             for topic, rows in self.main_flows(end, _NEIGHBOURS).groupby(end):
                 lifts = [f"{lift:.1f}" for lift in rows["lift"]]
-                columns = rows[other].tolist(), thousandths(rows["share"]), lifts
-                views[topic][key] = list(zip(*columns, strict=True))
+                ends, shares = rows[other].tolist(), thousandths(rows["share"])
+                views[topic][key] = list(zip(ends, shares, lifts, strict=True))
 
     @cached_property
     def _runs(self) -> list[tuple[int, Vector, dict[int, Vector] | None]]:

@@ -165,8 +165,8 @@ def _decide(posterior: Posterior, evidence: Evidence, scores: Scores | None) -> 
 def on_better_rival(scores: Scores) -> str:
     """Name the simple rule whose recall is best, if that is above the fit's."""
     for recall in scores.table.filter(regex="^recall"):
-        (_, own), *others = [*scores.table[recall].items(), *scores.rivals[recall].items()]
-        rule, best = max(others, key=lambda other: other[1])
+        own, others = scores.table[recall].iloc[0], scores.table[recall].iloc[1:].to_dict()
+        rule, best = max((others | scores.rivals[recall].to_dict()).items(), key=lambda r: r[1])
         if round(best, 3) > round(own, 3):
             return (
                 f"But the simple rule of {rule} recommends better: it finds {best:.1%} of the "

@@ -61,8 +61,8 @@ def nearest(
     counts = sparse.vstack([pair_counts(d.labels, end, shape) for d in posterior.draws], "csr")
     roots = counts.astype(np.float32).T.tocsr().sqrt()
     roots.data /= np.repeat(scale * np.sqrt(len(posterior.draws)), np.diff(roots.indptr))
-    rounds = [np.flatnonzero(degrees >= fewest) for fewest in _FEWEST_EDGES]
-    rounds = [(others, roots[others].T.tocsr()) for others in rounds if len(others)]
+    tried = [np.flatnonzero(degrees >= fewest) for fewest in _FEWEST_EDGES]
+    rounds = [(others, roots[others].T.tocsr()) for others in tried if len(others)]
     ceiling = np.sqrt(degrees) / scale
     beyond = [np.delete(ceiling, others).max(initial=0) for others, _ in rounds]
 

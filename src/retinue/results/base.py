@@ -175,8 +175,9 @@ class Result(ABC):
             raise InputError(f"`readers` must be True or False, not {readers!r}.")
         require_replaceable(path, "report")
         diagnose = partial(self.diagnose, test)
+        trust = getattr(self, "link_trust", "")
         page, verdict = report(
-            self.posterior, self.settings, diagnose, self._important, names, readers, title
+            self.posterior, self.settings, diagnose, self._important, trust, names, readers, title
         )
         with atomic_write(path, "report") as file:
             file.write(page.encode(errors="replace"))

@@ -176,11 +176,12 @@ function topicView(topic) {
   const by = rankings.find((name) => name === address().get("by")) ?? rankings[0];
   const [order, paging] = paged(view.orders[by], "members", view.numMembers);
   const tab = (name) => {
+    const label = name === "together" ? "Found together" : `By ${name}`;
     const onclick = () => {
       amend({ by: name });
       $(name).focus();
     };
-    return element("button", { id: name, ariaPressed: name === by, onclick }, `By ${name}`);
+    return element("button", { id: name, ariaPressed: name === by, onclick }, label);
   };
   const member = (place, rank) => {
     const entry = view.members[place];
