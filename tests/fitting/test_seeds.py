@@ -120,6 +120,7 @@ def test_other_forms():
         ({"seeds": {"a": ["eel"]}}, "None of the `seeds` of 'a'"),
         ({"seeds": {"a": []}}, "has no members"),
         ({"seeds": {"a": {"cat": -1}}}, "weight of 'cat'"),
+        ({"seeds": pd.DataFrame({"topic": ["a"], "word": ["cat"], "w": [2]})}, "under 'w'"),
         ({"seeds": 3}, "`seed`"),
         ({"seeds": ["cat", "dog"], "num_topics": 1}, "`num_topics` cannot be 1"),
         ({"seeds": ["cat"], "model": "simple"}, "takes no `seeds`"),

@@ -53,4 +53,10 @@ def _columns(table: Table) -> list[int]:
     spare = (at for at in range(table.width) if at not in named and table.filled(at))
     topic, member = (next(spare, index) if at is None else at for index, at in enumerate(named[:2]))
     weight = named[2] if table.names else next(spare, None)
+    for at in spare if weight is None else ():
+        if all(cell[0].isdigit() for cell in table.filled(at)):
+            raise InputError(
+                f"{table.reading.source} has numbers under {table.label(at)!r}. If they weigh the "
+                "`seeds`, name that column weight, and otherwise remove it."
+            )
     return [topic, member] if weight is None else [topic, member, weight]
