@@ -1,5 +1,7 @@
 """The simple rules give the lists that their definitions do."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -38,3 +40,18 @@ def test_lists_are_those_of_dense_scores(edges):
                 # Rounding can part equal cosines, but no other ties.
                 exact = (dense[wanted] == 0) | (name != "neighbours")
                 assert (listed == wanted)[exact].all()
+
+
+def test_evaluate_and_the_verdict_score_the_rivals_beside_the_fit(command, tmp_path):
+    fit = retinue.load(Path(__file__).parents[1] / "fixtures" / "format-2-updated.fit")
+    # Of the writers who are new to bo, mead and rum tie in popularity, but cy is like bo.
+    (test := tmp_path / "test.csv").write_text("user,item\nbo,rum\n")
+    table = fit.evaluate(test, n=1, rivals=True)
+    assert table["fit"].equals(fit.evaluate(test, n=1))
+    assert table.loc["recall@1"].to_dict() == {"fit": 0, "popularity": 0, "neighbours": 1}
+    assert table.at["perplexity", "popularity"] == pytest.approx(8)
+    assert fit.diagnose(test).scores.rivals.at["neighbours", "ndcg@20"] == 1
+    fit.save(path := tmp_path / "a.fit")
+    lines = command("evaluate", path, test, "-n", 1, "--rivals")[1].splitlines()
+    assert lines[0].split() == ["fit", "popularity", "neighbours"]
+    assert ["recall@1", "0", "0", "1"] in map(str.split, lines)

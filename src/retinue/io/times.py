@@ -12,7 +12,7 @@ from retinue.io.headers import MISSING
 from retinue.io.table import Table
 
 _CLOCKS = (
-    *(f"{mark}%H:%M:%S%.f{zone}" for mark in " T" for zone in ("", "%#z")),
+    *(f"{mark}%H:%M:%S{rest}" for mark in " T" for rest in ("", "%.f", "%.f%#z")),
     *("", " %H:%M", " %H:%M%#z", " %I:%M:%S%p", " %I:%M%p"),
 )
 _YEAR_FIRST = r"^\d{4}-"
