@@ -22,6 +22,7 @@ from retinue.models.core.counts import CountTables
 
 _LEAST_LOSS = 1 / 4  # as a share of the loss on the writers' side
 _ROUND = 1 / 4  # the share of the topics that are merged away before the losses are worked out anew
+_PAIRS_AT_ONCE = 2048
 
 
 def merged_labels(tables: CountTables, num_topics: int) -> Vector:
@@ -41,27 +42,32 @@ def merged_labels(tables: CountTables, num_topics: int) -> Vector:
 
 def merging_losses(writers: sparse.csr_array, readers: sparse.csr_array) -> Matrix:
     """Return the loss of merging each pair of topics, given n_kw and n_rk with a row for each."""
-    sizes = np.maximum(writers.sum(axis=1), 1.0)
+    sizes = np.maximum(writers.sum(axis=1), 1).astype(np.float32)
     part = sizes * np.log1p(sizes[:, None] / sizes)
 
     def similarity(counts: sparse.csr_array) -> Matrix:
-        roots = (sparse.diags_array(1 / sizes) @ counts).sqrt()
+        roots = (sparse.diags_array(1 / sizes) @ counts.astype(np.float32)).sqrt()
         return (roots @ roots.T).toarray()
 
-    unlike = 1 - similarity(writers)
+    unlike = np.maximum(1 - similarity(writers), 0)
     return (part + part.T) ** 2 * np.maximum(unlike - similarity(readers), _LEAST_LOSS * unlike)
 
 
 def _paired(losses: Matrix, number: int, seeded: int) -> Vector:
     """Join up to ``number`` separate pairs, cheapest first. Return each topic's new number."""
-    first, second = np.triu_indices(len(losses), 1)
-    first, second = first[second >= seeded], second[second >= seeded]
-    order = np.argsort(losses[first, second], kind="stable")
-    goes_to, taken = np.arange(len(losses)), set[int]()
-    for a, b in zip(memoryview(first[order]), memoryview(second[order]), strict=True):
-        if a not in taken and b not in taken:
-            goes_to[b] = a
-            taken |= {a, b}
-            if len(taken) == 2 * number:
-                break
+    topics = np.arange(len(losses))
+    allowed = (topics[:, None] < topics) & (topics >= seeded)
+    # The bits of a positive float sort as it does. With a pair's number behind them, a plain sort
+    # of integers orders the pairs, many times faster than `argsort`.
+    ranked = losses[allowed].view(np.int32).astype(np.int64) << 32 | np.flatnonzero(allowed)
+    ranked.sort()
+    goes_to, free = topics.copy(), np.ones(len(topics), bool)
+    for start in range(0, len(ranked), _PAIRS_AT_ONCE):
+        first, second = np.divmod(ranked[start : start + _PAIRS_AT_ONCE] % 2**32, len(topics))
+        both_free = free[first] & free[second]
+        for a, b in zip(first[both_free].tolist(), second[both_free].tolist(), strict=True):
+            if number and free[a] and free[b]:
+                goes_to[b], free[[a, b]], number = a, False, number - 1
+        if not number:
+            break
     return np.unique(goes_to, return_inverse=True)[1]
