@@ -10,6 +10,7 @@ nav:
       - fitting.md
       - models.md
       - recommending.md
+      - shipping.md
       - reasons.md
       - groups.md
       - documents.md
@@ -37,6 +38,7 @@ nav:
       - results/index.md
       - results/speed.md
       - results/quality.md
+      - results/updates.md
       - results/mixing.md
       - results/clustering.md
       - results/communities.md
