@@ -98,7 +98,7 @@ def traces(fit: Fitted | Posterior, *, names: Any = None) -> Figure:
         )
         describe(
             ax,
-            textwrap.fill(title, 34, break_on_hyphens=False, break_long_words=False),
+            textwrap.fill(title, 29, break_on_hyphens=False, break_long_words=False),
             "sweep",
             shows=shows,
         )
