@@ -85,8 +85,8 @@ def convergence(posterior: Posterior, verdict: Verdict, names: Names) -> Section
     if not isinstance(posterior, Sampled):
         caption = (
             "A restart improves its topics in rounds, and stops when they no longer change. The "
-            "log likelihood says how probable the fit finds its own data: higher is better, though "
-            "with links it need not rise."
+            "log likelihood says how probable the fit finds its own data: higher is better. With "
+            "links it need not rise, and it is not what picks the best restart."
         )
         return Section("Convergence", question, answer, [reasons, Picture(drawn, caption)])
     caption = (

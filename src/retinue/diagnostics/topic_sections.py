@@ -27,7 +27,10 @@ _REASONS = {
     "neighbours": "the reader's neighbours in the graph follow the writer",
     "similar": "similar readers follow the writer",
 }
-_ON_TRUST = "The weight xi says how much the links shape the topics, from 0 (not at all) to 1."
+_ON_TRUST = (
+    "The links also help to form the topics, with a weight xi from 0 (not at all) to 1. Unless it "
+    "is given, it is set before fitting, from the words at the links' ends. {}"
+)
 
 
 class Row(NamedTuple):
@@ -145,7 +148,7 @@ def link_flow(topics: Topics, columns: Directory, trust: str) -> Section:
         "Links that go there",
         "Links that stay",
     ]
-    parts = [*[f"{trust} {_ON_TRUST}"] * bool(trust), text, Listing(headings, rows, num_labels=2)]
+    parts = [*[_ON_TRUST.format(trust)] * bool(trust), text, Listing(headings, rows, num_labels=2)]
     return Section("Links", "Where do the links go?", answer, parts)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from retinue.diagnostics.advice import PLACEHOLDERS, Step, choose_topics
 from retinue.diagnostics.evidence import Evidence, OfChains, OfRestarts
+from retinue.limits import MAX_CHAINS
 from retinue.posterior.alignment import RECURS
 from retinue.posterior.interface import GRAPH, Posterior
 from retinue.posterior.mode import Mode
@@ -141,8 +142,11 @@ def _decide(posterior: Posterior, evidence: Evidence, scores: Scores | None) -> 
             "That is usual on real data. Predictions already average over the chains, and running "
             f"longer would gain only a few percent. {trust}"
         )
-        step = evidence.more_runs("For better predictions, add chains", 2 * evidence.num_runs())
-        return verdict("different modes", f"{found}, {outcome}.", meaning, step)
+        more = 2 * evidence.num_runs()
+        steps = [evidence.more_runs("For better predictions, add chains", more)] * (
+            more <= MAX_CHAINS
+        )
+        return verdict("different modes", f"{found}, {outcome}.", meaning, *steps)
     if mixed := evidence.mixed():
         meaning = "They found the same topics. Use the topics and the predictions."
         if posterior.sizes[posterior.stability < RECURS].sum() > 0.05:
