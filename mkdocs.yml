@@ -15,6 +15,7 @@ nav:
       - groups.md
       - documents.md
       - seeds.md
+      - report.md
       - diagnostics.md
       - posterior.md
       - scaling.md
