@@ -61,7 +61,9 @@ assert debian.stability.min() < 0.4 < debian.stability.max()
 """,
     "5-limtm": """
 assert (scores.loc["limtm"] > scores.loc["plsa"]).all()
-assert (scores.loc["limtm, shuffled links"] < scores.loc["plsa"]).all()
+assert (scores.loc["limtm"] > scores.loc["limtm, as published"]).all()
+assert (scores.loc["shuffled links, believed"] < scores.loc["plsa"]).all()
+assert (scores.loc["shuffled links"] == scores.loc["plsa"]).all()
 """,
 }
 

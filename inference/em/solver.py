@@ -208,7 +208,7 @@ class EM:
         from retinue.inference.em.starts import Starts
 
         def first_state(index: int) -> State:
-            start = None
+            start, starts = None, waiting.pop(index, None)
             if starts and self.surfer:
                 start = starts.communities(index, self.model.settings["xi"], threads.pause)
             elif starts:
@@ -224,9 +224,11 @@ class EM:
 
         # One thread for each sum, so that the order of additions is the same on any machine.
         with threadpool_limits(1), Threads(cores) as threads:
-            starts, hops = None, search.num_hops
-            if search.start == "spectral" and not all(earlier):
-                starts = Starts.of(self.counts, self.links, self.seeds, hops, seed, len(earlier))
+            # Each restart takes its entry, so the memory is free once the last has begun.
+            new, waiting = [index for index, state in enumerate(earlier) if not state], {}
+            if search.start == "spectral" and new:
+                data = self.counts, self.links, self.seeds
+                waiting = dict.fromkeys(new, Starts.of(*data, search.num_hops, seed, len(earlier)))
             states = list(threads.map(restart, range(len(earlier))))
         return sorted(states, key=lambda state: (-state.merit, -state.trace[-1, 0]))
 
