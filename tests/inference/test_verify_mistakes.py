@@ -115,61 +115,68 @@ def test_a_kernel_that_keeps_the_own_count_fails_though_its_conditional_is_right
     assert re.search(EDGE_AND_STATE, failure(LDA(), "chain"))
 
 
-def alpha_from_its_prior(self, rng, tables, prior, clock):
-    return Update({"alpha": rng.gamma(1, size=3)}, 0.0)
+def alpha_from_its_prior(rng, tables, prior, right):
+    return {"alpha": rng.gamma(1, size=3)}
 
 
-def beta_of_one_writer(self, rng, tables, prior, clock):
-    (beta,), gain = learn_prior(
-        rng, np.array([prior.beta]), CountHistogram.pooled(tables.writers), tables.topics
-    )
-    return Update({"beta": beta}, gain)
+def beta_of_one_writer(rng, tables, prior, right):
+    histogram = CountHistogram.pooled(tables.writers)
+    return {"beta": learn_prior(rng, np.array([prior.beta]), histogram, tables.topics)[0][0]}
 
 
-def alpha_counting_the_path(self, rng, tables, prior, clock):
+def alpha_counting_the_path(rng, tables, prior, right):
     if not tables.readers.nnz:
-        return None
-    alpha, gain = learn_prior(
-        rng, prior.alpha, CountHistogram.of(tables.readers), tables.data.follows
-    )
-    return Update({"alpha": alpha}, gain)
+        return {}
+    histogram = CountHistogram.of(tables.readers)
+    return {"alpha": learn_prior(rng, prior.alpha, histogram, tables.data.follows)[0]}
 
 
-def swapped_e(self, rng, tables, prior, clock):
-    values, gain = Hyperprior.learn(self, rng, tables, prior, clock)
-    return Update({**values, "e0": values["e1"], "e1": values["e0"]}, gain)
+def swapped_e(rng, tables, prior, right):
+    return {"e0": right["e1"], "e1": right["e0"]}
 
 
-def u_of_no_edges(self, rng, tables, prior, clock):
-    values, _ = Simple.learn(self, rng, tables, prior, clock)
-    return Update({"u": values["u"] / np.maximum(tables.topics, 1)}, 0.0)
+def u_of_no_edges(rng, tables, prior, right):
+    return {"u": right["u"] / np.maximum(tables.topics, 1)}
 
 
+def updating(mistake, family, **settings):
+    """Return a model whose update is right but for the values that ``mistake`` gives."""
+
+    def learn(self, rng, tables, prior, clock):
+        right, _ = family.learn(self, rng, tables, prior, clock)
+        return Update({**right, **mistake(rng, tables, prior, right)}, 0.0)
+
+    return changed(family, learn=learn)(**settings)
+
+
+# Simulating a declaration takes seconds to compile, so these share the two that test_verify.py
+# shows to pass with no mistake. Each comes with what the failure should name.
 UPDATES = {
-    "alpha ignores the labels": changed(LDA, learn=alpha_from_its_prior)(beta=0.3),
-    "beta forgets the number of writers": changed(LDA, learn=beta_of_one_writer)(alpha=0.5),
-    "alpha counts the path": changed(Hyperprior, learn=alpha_counting_the_path)(beta=0.3),
-    "e0 and e1 are swapped": changed(Hyperprior, learn=swapped_e)(side="r", alpha=0.5, beta=0.3),
-    "u ignores the size": changed(Simple, learn=u_of_no_edges)(alpha=0.5, beta=0.3),
+    "alpha ignores the labels": (updating(alpha_from_its_prior, Hyperprior, side="r"), "alpha"),
+    "beta forgets the writers": (updating(beta_of_one_writer, Hyperprior, side="r"), "beta"),
+    "alpha counts the path": (updating(alpha_counting_the_path, Hyperprior, side="r"), "alpha"),
+    "e0 and e1 are swapped": (updating(swapped_e, Hyperprior, side="r"), "e[01]"),
+    "u ignores the size": (updating(u_of_no_edges, Simple), "u"),
 }
 
 
 @pytest.mark.parametrize("mistake", UPDATES)
 def test_a_wrong_update_fails_gewekes_test(mistake, monkeypatch):
     monkeypatch.setattr("retinue.inference.checks.geweke.NUM_UPDATES", 1)  # enough for these
-    assert "standard errors" in failure(UPDATES[mistake], "updates")
+    model, name = UPDATES[mistake]
+    assert re.search(rf"\b{name}\b.* standard errors", failure(model, "updates"))
 
 
 def test_a_wrong_update_fails_in_the_whole_sampler_too():
-    assert "standard errors" in failure(UPDATES["beta forgets the number of writers"], "geweke")
+    assert "standard errors" in failure(UPDATES["beta forgets the writers"][0], "geweke")
 
 
 def test_an_update_that_counts_one_edge_too_many_for_each_reader_fails(monkeypatch):
-    def learn_from_more(rng, prior, histogram, sizes):
-        return learn_prior(rng, prior, histogram, sizes + 1)
+    def learn_from_more(rng, prior, histogram, sizes, *more):
+        return learn_prior(rng, prior, histogram, sizes + (len(prior) > 1), *more)  # alpha's only
 
     monkeypatch.setattr("retinue.models.lda.learn_prior", learn_from_more)
-    assert "alpha falls" in failure(LDA(beta=0.3), "updates")
+    assert "alpha falls" in failure(Hyperprior(side="r"), "updates")
 
 
 def test_a_wrong_constant_that_the_declaration_shares_fails_by_hand(monkeypatch):
@@ -213,7 +220,7 @@ def test_memberships_that_are_not_the_draws_fail(monkeypatch):
 
 
 def test_an_update_that_never_runs_fails_though_it_keeps_the_posterior():
-    assert "never changes" in failure(changed(LDA, learn=Model.learn)(beta=0.3), "geweke")
+    assert "never changes" in failure(changed(Hyperprior, learn=Model.learn)(side="r"), "geweke")
 
 
 def test_a_log_joint_without_the_hyperprior_fails():
@@ -221,7 +228,7 @@ def test_a_log_joint_without_the_hyperprior_fails():
 
 
 def test_a_wrong_gain_fails():
-    model = changed(LDA, learn=alpha_from_its_prior)(beta=0.3)
+    model = updating(alpha_from_its_prior, LDA, beta=0.3)
     assert "log_joint_change" in failure(model, "log_joint")
 
 

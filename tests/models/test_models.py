@@ -20,7 +20,8 @@ DEGENERATE = {
 
 @pytest.fixture(scope="module")
 def split():
-    return retinue.planted_graph(num_readers=60, num_writers=90, num_edges=900).graph.split(0.1)
+    """With so few readers and writers, this shares its kernels with the degenerate graphs."""
+    return retinue.planted_graph(num_readers=60, num_writers=60, num_edges=900).graph.split(0.1)
 
 
 def assert_distributions(fit):
@@ -37,7 +38,8 @@ def assert_distributions(fit):
 @pytest.mark.parametrize(("name", "rule"), EVERY)
 def test_every_model_fits_scores_and_reloads(name, rule, split, tmp_path):
     train, test = split
-    fit = retinue.fit(train, name, rule=rule, **SHORT)
+    run = SHORT | {"rule": rule, "num_topics": 3}  # as in verify, whose kernels then serve here too
+    fit = retinue.fit(train, name, **run)
     assert_distributions(fit)
     assert 1 < fit.evaluate(test)["perplexity"] < np.inf
     assert (fit.settings["model"], fit.settings["rule"]) == (name, rule)
@@ -54,7 +56,7 @@ def test_every_model_fits_scores_and_reloads(name, rule, split, tmp_path):
     pd.testing.assert_frame_equal(loaded.recommend(), fit.recommend(), check_exact=True)
 
     for edges in DEGENERATE.values():
-        assert_distributions(retinue.fit(edges, name, rule=rule, **SHORT))
+        assert_distributions(retinue.fit(edges, name, **run))
 
 
 @pytest.mark.parametrize("name", ["lda", "polya-w", "simple", "2path-w", "hyperprior-r", "wlda-w"])
