@@ -82,6 +82,11 @@ def test_lists_of_one_length_are_told_from_a_table(source, words):
     assert list(read_documents(source).vocabulary) == words.split(" ")
 
 
+def test_after_lists_of_tokens_a_list_is_never_an_id_and_a_text():
+    new = read_documents([["C++", "new york"]], like=read_documents(TOKENS))
+    assert bags(new) == [{"C++": 1, "new york": 1}]
+
+
 def test_own_tokens_lose_stop_words_and_punctuation_only_on_request():
     text = "The cat , :-) C++"
     assert words_of(text, tokenizer=str.split) == set(text.split())

@@ -12,6 +12,7 @@ import polars as pl
 from scipy import sparse
 
 from retinue.data.cells import as_column, as_text, tidy
+from retinue.data.intake import Intake
 from retinue.data.reading import Reading
 from retinue.errors import InputError
 from retinue.io.column_names import TEXTS, find_named, is_named, role_of
@@ -31,11 +32,11 @@ _MAX_EMPTY = 10_000_000  # rows or columns of a matrix, beyond one for each cell
 
 
 class Named(NamedTuple):
-    """The columns that the user named, if any, and the one that held an earlier table's links."""
+    """The columns that the user named, if any, and how earlier documents were read."""
 
     labels: str | int | None
     references: str | int | bool | None
-    earlier_references: str | None
+    earlier: Intake
 
 
 class Documents(NamedTuple):
@@ -65,13 +66,13 @@ def open_documents(source: Any, named: Named, options: Options) -> Documents:
     ):
         rows = Documents(_checked_counts(source), "Read a matrix of counts.", given_as="counts")
     else:
-        rows = _from_list(source, options) or _from_table(source, named, options)
+        rows = _from_list(source, named.earlier, options) or _from_table(source, named, options)
     if named.references not in (None, False) and rows.references is None:
         raise InputError("`references` names a column, so it needs a table that has one of ids.")
     return rows
 
 
-def _from_list(source: Any, options: Options) -> Documents | None:
+def _from_list(source: Any, earlier: Intake, options: Options) -> Documents | None:
     """Read a list, dict or Series of texts or of lists of tokens. Return None for a table."""
     ids, items = None, source
     if isinstance(source, Mapping) or (hasattr(source, "iloc") and source.ndim == 1):
@@ -83,7 +84,10 @@ def _from_list(source: Any, options: Options) -> Documents | None:
     if not any(isinstance(item, _ROW) for item in items):
         texts = as_text(as_column(items)).fill_null("")
         return Documents(texts, f"Read {counted(len(texts), 'text')}.", ids)
-    if options.columns is not None or _is_table(source, items):
+    # If the earlier documents were lists of tokens, then so are these, whatever they look like.
+    as_before = earlier.rules.given_as == "tokens" and earlier.table is None
+    as_before = as_before and isinstance(source, list) and all(map(_is_tokens, items))
+    if options.columns is not None or (not as_before and _is_table(source, items)):
         return None
     if any(isinstance(item, str) and item for item in items):
         raise InputError("Some documents are texts and some are lists of tokens. Give one kind.")
@@ -96,6 +100,10 @@ def _from_list(source: Any, options: Options) -> Documents | None:
     return Documents(
         lists, f"Read {counted(len(lists), 'list')} of tokens.", ids, given_as="tokens"
     )
+
+
+def _is_tokens(item: Any) -> bool:
+    return isinstance(item, list) and all(isinstance(token, str) for token in item)
 
 
 def _is_table(source: Any, items: Any) -> bool:
@@ -217,8 +225,8 @@ def _references(table: Table, named: Named, usual: int | None) -> int | None:
         return None
     if named.references is not None:
         return position(table, named.references, "references")
-    if named.earlier_references in table.names:
-        return table.names.index(named.earlier_references)
+    if named.earlier.references in table.names:
+        return table.names.index(named.earlier.references)
     roles = list(map(role_of, table.names))
     return roles.index(REFERENCED_WORKS) if REFERENCED_WORKS in roles else usual
 

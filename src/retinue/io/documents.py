@@ -131,7 +131,7 @@ def read_documents(
         raise InputError("Give the links by `links` or by `references`, not by both.")
 
     column = labels if isinstance(labels, str | int) else None
-    named = Named(column, references if links is None else False, earlier.references)
+    named = Named(column, references if links is None else False, earlier)
     rows = open_documents(source, named, Options(**options, like=layout))
     labels = rows.labels if labels is None or column is not None else labels
     record, is_matrix = rows.record or Reading(), rows.given_as == "counts"
