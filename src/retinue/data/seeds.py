@@ -68,12 +68,17 @@ def seed_rows(given: Any) -> list[tuple[Any, Any, Any]]:
 
 
 def resolve_seeds(
-    rows: list[tuple[Any, Any, Any]], ids: Ids, find: Callable[[list[Any]], Vector], totals: Vector
+    rows: list[tuple[Any, Any, Any]],
+    ids: Ids,
+    find: Callable[[list[Any]], Vector],
+    totals: Vector,
+    remedy: str,
 ) -> Seeds:
     """Look the members up with ``find``, and give a weight to those that have none.
 
     ``totals`` has the number of edges or tokens of each of ``ids``. That is the usual weight, so a
     seed counts as much in its topic as all of its own edges do, however large the data are.
+    ``remedy`` ends the message about members who are not found.
     """
     codes = find([member for _, member, _ in rows])
     weights: dict[str, dict[int, float]] = {str(topic): {} for topic, _, _ in rows}
@@ -85,13 +90,12 @@ def resolve_seeds(
     if lost := [topic for topic, own in weights.items() if not own]:
         member = next(member for topic, member, _ in rows if str(topic) == lost[0])
         raise InputError(
-            f"None of the `seeds` of {lost[0]!r}, such as {member!r}, is in the data, whose ids "
-            f"include {ids[int(totals.argmax())]!r}."
+            f"None of the `seeds` of {lost[0]!r}, such as {member!r}, is in the data. {remedy}"
         )
     if unknown := [repr(row[1]) for row, code in zip(rows, codes, strict=True) if code < 0]:
         listed = ", ".join(unknown[:5]) + ", ..." * (len(unknown) > 5)
         warnings.warn(
-            f"Left out {counted(len(unknown), 'seed')} not found in the data: {listed}.",
+            f"Left out {counted(len(unknown), 'seed')} not found in the data: {listed}. {remedy}",
             stacklevel=4,
         )
     return Seeds(

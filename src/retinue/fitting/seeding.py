@@ -20,8 +20,10 @@ def seeds_for(data: Graph | Corpus, given: Any) -> Seeds:
     find: Callable[[list[Any]], Vector]
     if isinstance(data, Graph):
         ids, find, totals = data.writers, data.writers.find, count(data.writer, data.num_writers)
+        remedy = f"Seeds are ids of writers, such as {ids[int(totals.argmax())]!r}."
     else:
         ids, find, totals = data.vocabulary, data.find_words, data.frequencies
+        remedy = "Rare words and stop words are not kept, and several words need `phrases`."
     if isinstance(given, Seeds):  # those of another fit
         rows = [(topic, member, weight) for topic, member, weight in given]
     elif isinstance(given, Mapping | list | tuple):
@@ -30,4 +32,4 @@ def seeds_for(data: Graph | Corpus, given: Any) -> Seeds:
         from retinue.io.seed_tables import read_seed_rows
 
         rows = read_seed_rows(given, ids)
-    return resolve_seeds(rows, ids, find, totals)
+    return resolve_seeds(rows, ids, find, totals, remedy)
