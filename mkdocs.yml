@@ -14,6 +14,7 @@ nav:
       - reasons.md
       - groups.md
       - documents.md
+      - text.md
       - seeds.md
       - report.md
       - diagnostics.md
