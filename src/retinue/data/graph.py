@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retinue.data import splits
+from retinue.data.edge_arrays import Codes, as_keys, degrees, drop_unused, first_copies, pool_copies
 from retinue.data.ids import Ids
 from retinue.data.reading import Reading
 from retinue.errors import InputError, require_choice
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
     from retinue.arrays import Vector
 
-Codes = NDArray[np.int32]
 # A few stored numbers can stand for billions of edges. They may stand for this many, or for this
 # factor more than there are of them.
 EXPANDED_EDGES, EXPANDED_FACTOR = 100_000_000, 20
@@ -92,13 +92,13 @@ class Graph:
         np.bitwise_and(pairs, 2**32 - 1, out=writer, casting="unsafe")
         del pairs
 
-        first = _first_copies(reader, writer)
+        first = first_copies(reader, writer)
         wanted = np.ones_like(first) if reading.keep_repeats else first
         reading = replace(reading, repeated=len(first) - int(np.count_nonzero(first)))
         if reading.repeated and not reading.keep_repeats:
-            _pool_copies(columns, np.flatnonzero(first))
+            pool_copies(columns, np.flatnonzero(first))
         if reading.min_follows > 1:
-            follows = _degrees(reader[first], len(readers))
+            follows = degrees(reader[first], len(readers))
             few = (follows > 0) & (follows < reading.min_follows)
             reading = replace(
                 reading,
@@ -152,7 +152,7 @@ class Graph:
         >>> train.num_edges, test.num_edges
         (3, 1)
         """
-        first = _first_copies(self.reader, self.writer)
+        first = first_copies(self.reader, self.writer)
         held = self._held_out(first, share, seed, by)
         if held.all() or not held.any():
             raise InputError(
@@ -216,7 +216,7 @@ class Graph:
         reading, more = (np.frombuffer(text.encode(), np.uint8) for text in self.reading.to_json())
         seen = {} if self.seen is None else self.seen.to_arrays()
         return {
-            "follows": _degrees(self.reader, self.num_readers),
+            "follows": degrees(self.reader, self.num_readers),
             "writer": self.writer,
             "readers": np.frombuffer(self.readers.stored, np.uint8),
             "writers": np.frombuffer(self.writers.stored, np.uint8),
@@ -311,52 +311,16 @@ class Graph:
 
     def _keep(self, wanted: NDArray[np.bool_], reading: Reading) -> Graph:
         edges = slice(None) if wanted.all() else wanted
-        reader, readers = _drop_unused(self.reader[edges], self.readers)
-        writer, writers = _drop_unused(self.writer[edges], self.writers)
+        reader, readers = drop_unused(self.reader[edges], self.readers)
+        writer, writers = drop_unused(self.writer[edges], self.writers)
         value, time = (None if c is None else c[edges] for c in (self.value, self.time))
         return Graph(reader, writer, readers, writers, reading, value, time)
-
-
-def as_keys(reader: Vector, writer: Vector) -> NDArray[np.int64]:
-    """Return one number for each pair, in the pairs' order. It is negative if a code is."""
-    keys = reader.astype(np.int64)
-    keys <<= 32
-    keys |= writer
-    return keys
 
 
 def require_expandable(total: float, stored: int, what: str) -> None:
     """Refuse to make a ``total`` number of edges out of far fewer ``stored`` numbers or bytes."""
     if total > (limit := min(max(EXPANDED_EDGES, EXPANDED_FACTOR * stored), MAX_EDGES)):
         raise InputError(f"{what} come to {total:,.0f}, and the limit for its size is {limit:,}.")
-
-
-def _first_copies(reader: Codes, writer: Codes) -> NDArray[np.bool_]:
-    first = np.ones(len(reader), bool)
-    first[1:] = (reader[1:] != reader[:-1]) | (writer[1:] != writer[:-1])
-    return first
-
-
-def _pool_copies(columns: dict[str, Vector], firsts: Vector) -> None:
-    """Give the first copy of each edge the total value and the earliest time of its copies."""
-    if (value := columns.get("value")) is not None:
-        total = np.add.reduceat(np.nan_to_num(value), firsts, dtype=float)
-        value[firsts] = np.where(np.logical_and.reduceat(np.isnan(value), firsts), np.nan, total)
-    if (time := columns.get("time")) is not None:
-        time[firsts] = np.fmin.reduceat(time, firsts)
-
-
-def _degrees(reader: Codes, num_readers: int) -> Codes:
-    starts = np.searchsorted(reader, np.arange(num_readers + 1, dtype=np.int32))
-    return np.diff(starts).astype(np.int32)
-
-
-def _drop_unused(codes: Codes, ids: Ids) -> tuple[Codes, Ids]:
-    used = np.zeros(len(ids), bool)
-    used[codes] = True
-    if used.all():
-        return codes, ids
-    return (np.cumsum(used, dtype=np.int32) - 1)[codes], ids.keep(used)
 
 
 def unpack_ids(array: NDArray[np.uint8], integers: bool) -> Ids:

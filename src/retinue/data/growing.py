@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from retinue.arrays import Vector
-from retinue.data.graph import Graph, as_keys
+from retinue.data.edge_arrays import as_keys
+from retinue.data.graph import Graph
 from retinue.data.ids import Ids
 
 
