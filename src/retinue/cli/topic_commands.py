@@ -44,7 +44,9 @@ def topics(options: Namespace) -> None:
     print("topic   size  stability  leading")
     for row in table[table["rank"] == 1].itertuples():
         stability = "-" if isnan(row.stability) else f"{row.stability:.2f}"
-        print(f"{row.topic:5}  {row.size:5.1%}  {stability:>9}  {names[row.topic]}")
+        seeded = fit.posterior.topic_names[row.topic]
+        title = f"{printable(seeded)}: " if seeded else ""
+        print(f"{row.topic:5}  {row.size:5.1%}  {stability:>9}  {title}{names[row.topic]}")
 
 
 @command(
@@ -77,6 +79,9 @@ def memberships(options: Namespace) -> None:
         side = options.side or "documents"
         known = fit.corpus.ids if side == "documents" else fit.corpus.vocabulary
     ids = as_ids(options.ids, known)
+    if ids and side == "words" and isinstance(fit, retinue.DocumentFit):  # in any case or form
+        codes = fit.corpus.find_words(ids)
+        ids = [word if code < 0 else known[code] for word, code in zip(ids, codes, strict=True)]
     print_table(fit.memberships(side, ids, **given(options, "interval", "names")), options)
 
 
