@@ -43,6 +43,7 @@ nav:
       - results/updates.md
       - results/mixing.md
       - results/clustering.md
+      - results/text.md
       - results/communities.md
       - results/calibration.md
       - results/replication.md
