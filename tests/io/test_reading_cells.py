@@ -10,9 +10,10 @@ from edge_files import PLAIN, pairs, read, stream
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from retinue.data.corpus import Intake
 from retinue.errors import InputError
 from retinue.io import batches, delimited
-from retinue.io.document_sources import open_documents
+from retinue.io.document_sources import Named, open_documents
 from retinue.io.edges import read_edges
 from retinue.io.options import Options
 
@@ -77,7 +78,7 @@ def test_documents_keep_their_text(separator, block, monkeypatch):
     texts = ['One, "two";\tthree\n\n# not a comment\nfour', "", "word " * 40_000 + "end", "'=1"]
     frame = pd.DataFrame({"abstract": texts, "year": 1999, "paper": ["007", "7", "b", "c"]})
     for source in (frame, stream(frame.to_csv(sep=separator, index=False))):
-        documents = open_documents(source, None, Options())
+        documents = open_documents(source, Named(None, None, Intake()), Options())
         assert (list(documents.ids), list(documents.content)) == (["007", "7", "b", "c"], texts)
 
 

@@ -159,6 +159,8 @@ def test_counts_weigh_edges_old_and_new():
     assert later.problem.data.weight == pytest.approx([1, 2 / 3, 4, 1, 1], rel=1e-5)
     with pytest.raises(InputError, match="`values`"):
         retinue.fit(plays, weights="values", values=False)
+    with pytest.raises(InputError, match="other weights"):
+        retinue.fit(plays.assign(plays=[9, 4, 400, 1]), resume=fit, num_sweeps=4)
 
 
 def test_a_saved_update_opens_whole_and_goes_on():
