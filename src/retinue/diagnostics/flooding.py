@@ -114,7 +114,7 @@ def _on_flooding(table: pd.DataFrame, who: str, num_topics: int, plain: str) -> 
 
 def _flooding_table(table: pd.DataFrame, side: Directory, num_topics: int, plain: str) -> Listing:
     headings = [side.noun.capitalize(), f"{side.counted_noun.capitalize()}s"]
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             Cell(short(name, LONGEST_NAME), address(side.noun, id_)),
             f"{count:,}",

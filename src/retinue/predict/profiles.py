@@ -42,10 +42,7 @@ class Profiles(NamedTuple):
         draws = posterior.chains[reference.chain].draws
         shape = data.num_topics, data.num_writers
         counts = sum(
-            (
-                pair_counts(draw.labels, data.writer, shape)
-                for draw in draws
-            ),
+            (pair_counts(draw.labels, data.writer, shape) for draw in draws),
             sparse.csr_array(shape, dtype=np.int32),
         )
         shares = _rows_to_one(counts[reference.labels].T.tocsr())
