@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -91,7 +92,7 @@ class State(NamedTuple):
     ----------
     theta, gamma, scores
         The documents' topics, their ranking, and the surfer's scores that gave it. The last two are
-        None if there is no ranking, and ``scores`` is also None once the ranking is held.
+        None if there is no ranking, and ``scores`` is also None if it is never renewed.
     trace
         A row for each round so far, with the ``log_likelihood`` and ``change`` of `Restart`.
     merit
@@ -184,7 +185,7 @@ class EM:
                 known = np.where(self.lengths[:, None] > 0, before, parameters.pi)
                 ranks = self.surfer.rank(self.links, known, scores, _RANK_TOLERANCE, pause=pause)
                 gamma = columns_to_one(ranks.scores)
-                scores = ranks.scores if len(trace) + 1 < num_rankings else None
+                scores = ranks.scores if num_rankings > 1 else None
                 del known, ranks
             parameters, likelihood = self.step(parameters, gamma)
             theta = self.theta(parameters, gamma)
@@ -229,7 +230,12 @@ class EM:
             if search.start == "spectral" and new:
                 data = self.counts, self.links, self.seeds
                 waiting = dict.fromkeys(new, Starts.of(*data, search.num_hops, seed, len(earlier)))
-            states = list(threads.map(restart, range(len(earlier))))
+            runs = [threads.submit(restart, index) for index in range(len(earlier))]
+            states = []
+            for run in runs:
+                while wait([run], 0.2).not_done:  # a wait with no limit can miss Ctrl-C
+                    pass
+                states.append(run.result())
         return sorted(states, key=lambda state: (-state.merit, -state.trace[-1, 0]))
 
     @cached_property

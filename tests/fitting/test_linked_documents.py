@@ -1,5 +1,6 @@
 """What a fit of documents decides for itself, and how it is steered, stopped and resumed."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -74,8 +75,10 @@ def test_verify_catches_a_wrong_conditional_of_the_communities():
 
 def test_the_paper_s_setting_is_its_equations_and_nothing_else():
     corpus = make_corpus()
-    with pytest.warns(UserWarning, match="not settled"):
+    with warnings.catch_warnings(action="ignore"):  # three rounds do not settle
         fit = retinue.fit(corpus, num_topics=5, preset="paper", max_rounds=3, seed=4)
+        shorter = retinue.fit(corpus, num_topics=5, preset="paper", max_rounds=2, seed=4)
+        assert np.array_equal(retinue.fit(corpus, resume=shorter, max_rounds=3).shares, fit.shares)
     rng, order = np.random.default_rng([4, 0]), corpus.id_order
     counts, links = corpus.counts[order].toarray(), corpus.links[order][:, order]
     theta, beta = (rng.standard_exponential((n, 5), np.float32).astype(float) for n in counts.shape)

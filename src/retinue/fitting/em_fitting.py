@@ -48,7 +48,7 @@ def solve(run: EMRun, model: PLSA, job: Job) -> tuple[State, tuple[Restart, ...]
     states = [*run.states, *[None] * (search.num_restarts - len(run.states))]
     keeper, turn = Keeper(job.checkpoint), Lock()
     done = sum(state.is_over(search) for state in states if state)
-    shown = {"total": len(states), "initial": done, "desc": model.name, "unit": "restart"}
+    shown = {"total": len(states), "initial": done, "desc": settings["model"], "unit": "restart"}
 
     def tell(index: int, state: State) -> None:
         with turn:

@@ -55,7 +55,7 @@ def planned(corpus: Corpus, model: str | PLSA, given: Settings, job: Job) -> tup
         if given.pop("budget", None) is not None:
             raise InputError('`budget` is for `goal="lists"`. Leave it out to find groups.')
         del given["num_topics"]
-    settings, model = _settings(corpus, model, given, earlier.settings if earlier else {})
+    settings, model = _settings(corpus, model, given, _choices(earlier) if earlier else {})
     run = EMRun(corpus, settings, earlier.choice if earlier else None)
     if auto and earlier is None:
         if kept is not None and kept.choice is None:
@@ -154,11 +154,18 @@ def _choose_topics(run: EMRun, model: PLSA, job: Job) -> Settings:
     return {"trials": trials, "chosen": {"num_topics": number}}
 
 
+def _choices(run: EMRun) -> Settings:
+    """Return the settings that go on to a longer run, which ranks in every round if this did."""
+    settings = {key: value for key, value in run.settings.items() if key != "listing"}
+    if settings["start"] == "random" and settings.get("num_rankings") == settings["max_rounds"]:
+        del settings["num_rankings"]
+    return settings
+
+
 def _difference(earlier: EMRun, run: EMRun, may_grow: tuple[str, ...]) -> str | None:
     """Say how ``run`` differs from ``earlier``, or return None if it goes on from it."""
     if earlier.corpus != run.corpus:
         return f"the earlier run is of {earlier.corpus}, whose documents or links differ from these"
-    before = {"seeds": None, **earlier.settings}
-    before.pop("listing", None)
+    before = {"seeds": None, **_choices(earlier)}
     before |= {name: max(before[name], run.settings[name]) for name in may_grow}
     return changed(before, run.settings)
