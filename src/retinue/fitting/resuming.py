@@ -61,7 +61,10 @@ def _difference(earlier: Run, run: Run, may_extend: bool) -> str | None:
         before |= run.schedule._asdict()
     if may_extend:
         before["num_chains"] = max(before["num_chains"], now["num_chains"])
-    return changed(before, now)
+    if difference := changed(before, now):
+        return difference
+    weights: list[Any] = [each.problem.data.weight for each in (earlier, run)]
+    return None if np.array_equal(*weights) else "the earlier run's edges have other weights"
 
 
 def changed(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
