@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import retinue
+from retinue.diagnostics import advice
 from retinue.errors import InputError
 from retinue.fitting.seeding import seeds_for
 from retinue.inference.merging import merged_labels
@@ -67,6 +68,11 @@ def test_seeds_are_saved_and_resumed(fit, tmp_path):
     )
     with pytest.raises(InputError, match="`seeds`"):
         retinue.fit(fit.graph, resume=loaded, seeds={"other": [fit.graph.writers[0]]})
+
+
+def test_the_advice_to_fit_again_keeps_the_seeds(fit):
+    assert 'seeds=fit.settings["seeds"]' in advice.hold_out(fit.posterior).python
+    assert seeds_for(fit.graph, fit.settings["seeds"]) == fit.settings["seeds"]
 
 
 def test_verify_checks_seeds_on_the_fast_kernel():

@@ -163,6 +163,15 @@ def test_counts_weigh_edges_old_and_new():
         retinue.fit(plays.assign(plays=[9, 4, 400, 1]), resume=fit, num_sweeps=4)
 
 
+@pytest.mark.parametrize("form", [list, lambda rows: read_edges(rows, values=3)])
+def test_new_edges_meet_the_fits_threshold_in_any_form(form):
+    log = pd.DataFrame({"user": "ann", "item": ["a", "b"], "time": [1, 2], "rating": [5, 4]})
+    fit = retinue.fit(log, min_value=4, num_topics=2, num_chains=1, num_sweeps=2)
+    graph = fit.update(form([("cy", "a", 1), ("cy", "b", 5), ("di", "a", 0)]), num_sweeps=0).graph
+    assert graph.to_frame().to_numpy().tolist() == [["ann", "a"], ["ann", "b"], ["cy", "b"]]
+    assert graph.seen.to_frame().to_numpy().tolist() == [["cy", "a"], ["di", "a"]]
+
+
 def test_a_saved_update_opens_whole_and_goes_on():
     fit = retinue.load(Path(__file__).parents[1] / "fixtures" / "format-2-updated.fit")
     scores = fit.recommend("bo").set_index("writer")["score"].to_dict()

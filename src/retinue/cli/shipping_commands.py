@@ -44,6 +44,8 @@ def split(options: Namespace) -> None:
     tell(f"Wrote {train} to {options.train}, and {test} to {options.test}.")
     if late := graph.num_edges - train.num_edges - test.num_edges:
         tell(f"Left out {counted(late, 'repeat')} of a training edge in the test period.")
+    if graph.reading.undirected:
+        tell("Give `undirected=True` again when you fit, so that later files are read with it.")
     if (least := graph.reading.min_value) is not None:
         tell(
             f"Give `min_value={least:g}` again when you fit, so that later files are read with it."

@@ -137,7 +137,7 @@ class Graph:
         Each part holds only the ids that have an edge in it, so its codes are its own:
         ``train.writers.find(test.writers)`` translates. Copies of an edge stay on one side,
         and so do the two directions of a pair if the graph is undirected: if it was read as
-        such, or if every edge has its reverse.
+        such, or (unless the split is by time) if every edge has its reverse.
 
         Parameters
         ----------
@@ -186,6 +186,14 @@ class Graph:
             reader, writer = self.codes_of(seen)
             seen = seen._keep(~self.has(reader, writer), seen.reading)
         return replace(self, seen=seen if seen is not None and seen.num_edges else None)
+
+    def at_least(self, min_value: float) -> Graph:
+        """Return this graph with its edges of a lower value set aside as `seen`."""
+        if self.value is None or not (low := self.value < min_value).any():
+            return self
+        reading = replace(self.reading, min_value=min_value, low=self.reading.low + int(low.sum()))
+        seen = replace(self._keep(low, Reading()), value=None)
+        return self._keep(~low, reading).having_seen(seen)
 
     def codes_of(self, other: Graph) -> tuple[Codes, Codes]:
         """Return the ends of another graph's edges in this one's codes, with -1 for the unknown."""

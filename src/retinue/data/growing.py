@@ -19,8 +19,13 @@ def grown(graph: Graph, more: Graph) -> Graph:
     It has values and times if ``graph`` does. New edges that have no time are taken to be as late
     as the latest.
     """
-    seen = _joined(graph.seen, more.seen) if graph.seen and more.seen else graph.seen or more.seen
+    seen = joined_seen(graph.seen, more.seen)
     return (_joined(graph, more) if more.num_edges else graph).having_seen(seen)
+
+
+def joined_seen(seen: Graph | None, more: Graph | None) -> Graph | None:
+    """Return two sets of seen pairs as one. Either may be missing."""
+    return _joined(seen, more) if seen and more else seen or more
 
 
 def places_in(whole: Graph, part: Graph) -> Vector:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from retinue.posterior.interface import GRAPH, Terms
+from retinue.posterior.interface import GRAPH, Posterior, Terms
+from retinue.predict.blending import Reasons
 
 PLACEHOLDERS = (
     "DATA and FIT stand for your files. Give retinue fit the other options that you gave it before."
@@ -32,7 +33,7 @@ def resume(purpose: str, terms: Terms, **counts: int) -> Step:
     )
 
 
-def after_update(purpose: str, **counts: int) -> Step:
+def after_update(purpose: str, posterior: Posterior, **counts: int) -> Step:
     """Stand in for `resume`, which refuses an updated fit. Only more sweeps need no new fit."""
     flags, keywords = _spelt(counts)
     if list(counts) == ["sweeps"]:
@@ -40,7 +41,7 @@ def after_update(purpose: str, **counts: int) -> Step:
     return Step(
         f"{purpose}, in a new fit whose topics have new numbers",
         f"retinue fit DATA -o FIT {flags}",
-        f"retinue.fit(fit.graph, fit.model, num_topics=fit.num_topics, {keywords})",
+        f"retinue.fit(fit.graph, fit.model, {_as_before(posterior)}, {keywords})",
     )
 
 
@@ -53,8 +54,9 @@ def choose_topics(terms: Terms) -> Step:
     )
 
 
-def hold_out(terms: Terms) -> Step:
+def hold_out(posterior: Posterior) -> Step:
     """Fit a part of the data, and report the scores on the rest."""
+    terms = posterior.axes.terms
     shell = (
         "retinue split DATA --train train.csv --test test.csv\n"
         "retinue fit train.csv -o train.fit\n"
@@ -63,7 +65,7 @@ def hold_out(terms: Terms) -> Step:
     model = "fit.model" if terms is GRAPH else 'fit.settings["model"]'
     python = (
         f"train, test = fit.{terms.whole}.split(0.1)\n"
-        f"tested = retinue.fit(train, {model}, num_topics=fit.num_topics)\n"
+        f"tested = retinue.fit(train, {model}, {_as_before(posterior)})\n"
         'tested.report("tested.html", test=test)'
     )
     # Only a graph can be split from the command line.
@@ -95,6 +97,13 @@ def list_topics(length: int) -> Step:
         f"retinue topics FIT -n {length} -o topics.csv",
         f"fit.topics({length})",
     )
+
+
+def _as_before(posterior: Posterior) -> str:
+    """Return the keywords that give a new fit this one's topics, seeds and reasons."""
+    seeds = ', seeds=fit.settings["seeds"]' if posterior.seeds else ""
+    reasons = Reasons.of(posterior)
+    return f"num_topics=fit.num_topics{seeds}{f', reasons={reasons.names}' if reasons else ''}"
 
 
 def _spelt(counts: dict[str, int]) -> tuple[str, str]:

@@ -141,7 +141,7 @@ class OfChains(Evidence):
     def go_on(self, purpose: str, **counts: int) -> Step:
         """Return how to get more sweeps, chains or draws."""
         if self.posterior.run.numbering is not None:
-            return after_update(purpose, **counts)
+            return after_update(purpose, self.posterior, **counts)
         return resume(purpose, self.posterior.axes.terms, **counts)
 
     def agree(self) -> bool:

@@ -33,7 +33,7 @@ def held_out(posterior: Posterior, scores: Scores | None) -> Section:
     terms, name, question = posterior.axes.terms, "Predictions", "Does the fit predict well?"
     if scores is None:
         answer = "This page cannot say, since no data were held out of the fit to test it on."
-        return Section(name, question, answer, [advice.hold_out(terms)])
+        return Section(name, question, answer, [advice.hold_out(posterior)])
     table = plots.scores_with_rivals(scores)
     ours, theirs = scores.table["perplexity"]
     rival = on_better_rival(scores) if scores.beats_baseline else ""

@@ -256,7 +256,7 @@ def _value_column(
             return named[0], []
     if any(map(role_of, table.names)) and given is not True:
         numbers = [at for at in numbers if _hints_at_values(table.names[at])]
-    wanted = given is True or options.min_value is not None
+    wanted = given is True or options.min_value is not None or like.min_value is not None
     return (numbers[0], []) if wanted and len(numbers) == 1 else (None, numbers)
 
 

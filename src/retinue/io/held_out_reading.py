@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from retinue.data.graph import Graph
+from retinue.data.growing import joined_seen
 from retinue.data.ids import Ids
 from retinue.errors import InputError
 from retinue.io.edge_pairs import read_pairs
@@ -38,7 +39,11 @@ def read_additions(graph: Graph, source: Any, **options: Any) -> Graph | None:
         return None
     if isinstance(source, Graph):
         options = {"undirected": graph.reading.undirected} | options
-        return read_like(graph, source, **options) if source.num_edges else source
+        more = read_like(graph, source, **options) if source.num_edges else source
+        if (least := graph.reading.min_value) is None or more.reading.min_value is not None:
+            return more
+        kept = more.at_least(least)
+        return kept.having_seen(joined_seen(kept.seen, more.seen)) if kept is not more else more
     given = Options(**options, like=graph.reading, known=(graph.readers, graph.writers))
     try:
         pairs = read_pairs(source, given)
