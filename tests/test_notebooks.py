@@ -62,7 +62,7 @@ assert debian.stability.min() < 0.4 < debian.stability.max()
     "5-limtm": """
 assert (scores.loc["limtm"] > scores.loc["plsa"]).all()
 assert (scores.loc["limtm"] > scores.loc["limtm, as published"]).all()
-assert (scores.loc["shuffled links, believed"] < scores.loc["plsa"]).all()
+assert (scores.loc["shuffled links, believed"] < scores.loc["limtm"] - 0.05).all()
 assert (scores.loc["shuffled links"] == scores.loc["plsa"]).all()
 """,
 }

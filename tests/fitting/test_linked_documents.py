@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,3 +172,27 @@ def test_words_that_keep_company_lead():
     assert [table["word"].tolist().index("solo") for table in lists.values()] == [0, 2]
     assert lists["together"]["rank"].tolist() == [1, 2, 3]
     assert fit.topics(1)["word"].tolist() == fit.topics(30).query("rank == 1")["word"].tolist()
+
+
+@pytest.mark.parametrize("model", ["limtm", "lda", "link-prior"])
+def test_a_resumed_fit_keeps_its_listing(model, tmp_path):
+    corpus, path = make_corpus(), tmp_path / "a.fit"
+    fit = retinue.fit(corpus, resume=make_fits()[model], listing="probability")
+    fit.save(path)
+    for resume in (fit, path):
+        assert retinue.fit(corpus, resume=resume).settings["listing"] == "probability"
+
+
+def test_seeds_cannot_be_added_or_changed_on_resuming():
+    corpus = make_corpus()
+    with pytest.raises(InputError, match="`seeds` unset"):
+        retinue.fit(corpus, resume=make_fits()["lda"], seeds={"first": ["t1w1"]})
+    seeded = retinue.fit(corpus, num_topics=5, seeds={"first": ["t1w1"]})
+    with pytest.raises(InputError, match="has other `seeds`"):
+        retinue.fit(corpus, resume=seeded, seeds={"first": ["t2w1"]})
+
+
+def test_a_link_prior_fit_of_an_earlier_release_goes_on_with_its_own_ranking():
+    fit = retinue.load(Path(__file__).parents[1] / "fixtures" / "documents-link-prior.fit")
+    longer = retinue.fit(fit.corpus, resume=fit, num_sweeps=fit.settings["num_sweeps"] + 2)
+    assert longer.posterior.problem.model == fit.posterior.problem.model

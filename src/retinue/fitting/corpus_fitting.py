@@ -41,9 +41,11 @@ def fit_corpus(
 ) -> tuple[Mode | SampledCorpus, Settings]:
     """Return the posterior of a model of documents, or of any model of graphs, and its settings."""
     _check_corpus(corpus)
-    require_choice("listing", listing := given.pop("listing", LISTINGS[0]), *LISTINGS)
     if (earlier := job.resumed(model)) is not None:
         job = replace(job, resume=earlier)
+    noted = earlier.search if isinstance(earlier, Run) else earlier and earlier.settings
+    listing = given.pop("listing", (noted or {}).get("listing", LISTINGS[0]))
+    require_choice("listing", listing, *LISTINGS)
     if model is None:
         model = earlier.settings["model"] if earlier else "limtm" if corpus.num_links else "plsa"
     if given.get("num_topics") == "auto" and given.setdefault("goal", "groups") == "lists":
@@ -57,7 +59,12 @@ def fit_corpus(
     else:
         run = _sample(corpus, model, given, job)
         posterior, settings = SampledCorpus(run, corpus), run.settings
-    return posterior, settings | {"listing": listing}
+    # The run notes it too, for a fit that resumes this one.
+    settings = settings | {"listing": listing}
+    if isinstance(posterior, Mode):
+        return replace(posterior, settings=settings), settings
+    search = {**(posterior.run.search or {}), "listing": listing}
+    return replace(posterior, run=replace(posterior.run, search=search)), settings
 
 
 def _fit_by_em(corpus: Corpus, model: str | PLSA, given: Settings, job: Job) -> Mode:
@@ -92,7 +99,11 @@ def _fit_link_prior(corpus: Corpus, given: Settings, job: Job) -> tuple[SampledC
     settings = dict(ranking.settings) | priors
     kappa = corpus.num_tokens * best.parameters.pi * settings["xi"] / (1 - settings["xi"])
     pull = np.zeros_like(best.theta) if best.gamma is None else best.gamma * kappa
-    model = part(LinkPrior, settings | {"pull": pull[corpus.graph_rows]})
+    pull = pull[corpus.graph_rows]
+    if earlier and "settings" in record and "num_hops" not in record["settings"]:
+        # Its ranking came from a start that cannot be repeated, so its chains keep the one they had.
+        pull = earlier.problem.model.settings["pull"]
+    model = part(LinkPrior, settings | {"pull": pull})
     sampling |= {name: settings[name] for name in ("num_topics", "seed")}
     run = _sample(corpus, model, sampling, job, {**(ranking.choice or {}), "settings": settings})
     neighbours = part(Surfer, settings).followed(corpus.links) if settings["xi"] else None

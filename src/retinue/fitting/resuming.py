@@ -71,6 +71,8 @@ def changed(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
     """Name the first setting of an earlier run that has another value now, if there is one."""
     for name, value in before.items():
         if not np.array_equal(value, now.get(name)):  # type: ignore[arg-type]
+            if np.ndim(value) and np.ndim(now.get(name, 0)):
+                return f"the earlier run has other `{name}`"
             return f"the earlier run has `{name}` {_shown(value)}, not {_shown(now.get(name))}"
     return None
 
@@ -78,7 +80,7 @@ def changed(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
 def _choices(run: Run) -> dict[str, Any]:
     """Return every setting that a run depends on, those that chose its prior first."""
     of_prior = (run.search or {}).get("settings", {})
-    return {**of_prior, **run.settings, "shards": run.shards, "device": run.device}
+    return {"seeds": None, **of_prior, **run.settings, "shards": run.shards, "device": run.device}
 
 
 def _shown(value: Any) -> str:
