@@ -101,7 +101,7 @@ def _fit_link_prior(corpus: Corpus, given: Settings, job: Job) -> tuple[SampledC
     pull = np.zeros_like(best.theta) if best.gamma is None else best.gamma * kappa
     pull = pull[corpus.graph_rows]
     if earlier and "settings" in record and "num_hops" not in record["settings"]:
-        # Its ranking came from a start that cannot be repeated, so its chains keep the one they had.
+        # Its ranking came from a start that cannot be repeated, so its chains keep theirs.
         pull = earlier.problem.model.settings["pull"]
     model = part(LinkPrior, settings | {"pull": pull})
     sampling |= {name: settings[name] for name in ("num_topics", "seed")}
