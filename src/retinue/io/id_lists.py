@@ -65,7 +65,7 @@ def read_asked_pairs(graph: Graph, source: Any, **options: Any) -> Pairs:
         source = source.to_frame()
     like = replace(graph.reading, min_value=None)
     known = graph.readers, graph.writers
-    plain = {"values": False, "times": False, "undirected": False}
+    plain: dict[str, Any] = {"values": False, "times": False, "undirected": False}
     return read_pairs(source, Options(**plain | options, known=known, like=like))
 
 

@@ -44,6 +44,7 @@ class Filter(NamedTuple):
         """Return any pairs as a table, with a row for each of ``readers``, fitted or not."""
         if (pairs := self.pairs) is None:
             return []
+        rows: Vector | slice
         if isinstance(readers, Ids):
             row = readers.find(pairs.readers)[pairs.reader]
             size, rows = len(readers), slice(None)
