@@ -81,7 +81,7 @@ def rule_rows(train, held_out, readers):
         }
         chosen = max(recalls, key=recalls.get)
         scores = held_out.ranking_scores(lists(final[name][chosen], train, readers), LIST_LENGTH)
-        yield {"method": f"{name} ({chosen})", **scores}
+        yield {"method": f"{name}: {chosen}".removesuffix(": "), **scores}
 
 
 def fit_rows(scorers, exclusions, held_out, readers):

@@ -40,8 +40,9 @@ class Readers(NamedTuple):
             return self
         near = slice(*np.searchsorted(self.added[0], (rows[0], rows[-1] + 1)))
         owners, columns, amounts = (part[near] for part in self.added)
-        at = np.searchsorted(rows, owners)
-        here = rows[at] == owners
+        position = np.full(rows[-1] + 1 - rows[0], -1)
+        position[rows - rows[0]] = range(len(rows))
+        here = (at := position[owners - rows[0]]) >= 0
         added = at[here], columns[here], amounts[here]
         return Readers(self.cells[rows], self.loadings[rows], added)
 
@@ -148,7 +149,9 @@ class Blocks:
         each = zip(self.blocks, self._split(readers.added), bounds.T, smoothed.T, strict=True)
         for block, added, bound, slack in each:
             most_added = np.zeros(size, np.float32)
-            np.maximum.at(most_added, added[0], added[2])
+            firsts = np.searchsorted(added[0], np.arange(size + 1))
+            (some,) = np.nonzero(np.diff(firsts))
+            most_added[some] = np.maximum(np.maximum.reduceat(added[2], firsts[some]), 0)
             hopeful = bound + most_added * _MARGIN >= values[:, -1]
             if hopeful.any() and len(block.closed) < len(block.writers):
                 found = block.challengers(readers._replace(added=added), hopeful, slack, values)

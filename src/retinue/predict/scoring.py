@@ -29,7 +29,6 @@ _WORTH_NARROWING = (
     256  # readers who save more by a copy of the wanted writers' tables than it costs
 )
 _MOST_STEPS = 2**23  # along the paths of a batch, which bounds its memory
-_SAMPLED_DRAWS = 2, 4  # `Scorer.mass_outside` takes an eighth of the draws, within these bounds
 
 Lists = tuple[Vector, Vector, Vector]  # readers, and a row of writers and of scores for each
 
@@ -165,7 +164,7 @@ class Scorer:
         """Estimate each reader's total score from the topics, over all but the ``known`` writers.
 
         The sum itself would cost as much as the reader's list. So the part that is owed to the
-        counts is taken from a few of the draws, and scaled up.
+        counts is taken from the first and the last draw, and scaled up.
         """
         cells, loadings, _ = self._topics(readers)
         counts, smoothing, count_totals, smoothing_totals = self._by_writer
@@ -219,9 +218,8 @@ class Scorer:
 
     @cached_property
     def _by_writer(self) -> tuple[Any, Any, Vector, Vector]:
-        """A few draws' counts, scaled up, and the smoothing, by writer; and their totals."""
-        size = np.clip(self.num_draws // 8, *_SAMPLED_DRAWS)
-        draws = np.unique(np.linspace(0, self.num_draws - 1, size).astype(int))
+        """Two draws' counts, scaled up, and the smoothing, by writer; and their totals."""
+        draws = np.unique([0, self.num_draws - 1])
         sampled = np.isin(np.arange(self.num_draws), draws) * self.num_draws / len(draws)
         scale = np.repeat(sampled, self._widths)
         picking = _single(sparse.csr_array(sparse.diags_array(scale)))
