@@ -150,6 +150,12 @@ def test_pairs_with_unknown_ids(films):
         films.score(pairs, unknown="error")
 
 
+def test_there_is_a_score_for_every_row(films):
+    assert films.score([]).shape == (0, 3)
+    with pytest.raises(retinue.InputError, match="line 3: a pair lacks an id"):
+        films.score(io.BytesIO(b"user,film\n8,Up\n9,\n7,Jaws\n"))
+
+
 def test_factors_multiply_to_the_topics_scores(fit):
     full = fit.ranked(reasons=False).recommend(n=120, exclude_seen=False)
     for rank in (None, 30):  # no fewer than the topics of all draws

@@ -89,6 +89,16 @@ def test_reasons_are_kept_added_and_dropped_on_resuming(fit, parts):
     assert again.reasons.index.tolist() == ["topics", "similar"]
 
 
+def test_a_stop_while_learning_reasons_keeps_the_fit(fit, tmp_path, monkeypatch):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(reasoning, "sample", stop)
+    with pytest.raises(KeyboardInterrupt, match="The work is kept"):
+        retinue.fit(fit.graph, **SHORT, reasons=True, checkpoint=tmp_path / "kept")
+    assert retinue.load(tmp_path / "kept").labels.tolist() == fit.labels.tolist()
+
+
 def test_the_new_perplexity_is_that_of_the_full_lists(fit, parts):
     full = fit.recommend(n=300)
     full["score"] /= full.groupby("reader")["score"].transform("sum")

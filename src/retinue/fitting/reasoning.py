@@ -92,21 +92,30 @@ def with_reasons(
     """
     if names is None:
         return posterior
-    run, graph = posterior.run, posterior.problem.graph
+    run = posterior.run
     search = {key: value for key, value in (run.search or {}).items() if key != "reasons"}
-    if names:
-        split = validation(graph, run.seed, given)
-        assert split is not None  # `wanted_reasons` has checked
-        pilot = posterior
-        if given is None:
-            settings = {name: value for name, value in run.settings.items() if name in RUN_SETTINGS}
-            settings["num_chains"] = min(len(run.chains), _PILOT_CHAINS)
-            alone = Job(cores=job.cores, progress=job.progress)
-            pilot = sample(split.train, run.problem.model, settings, alone)
-        scorer = Scorer(Ranking.of(posterior).mixtures(pilot))
-        evidence = _evidence(scorer, split, Exclusions(split.train), names)
-        search["reasons"] = evidence.learn(names)._asdict()
+    try:
+        if names:
+            search["reasons"] = _learned(posterior, names, given, job)._asdict()
+    except KeyboardInterrupt:
+        from retinue.fitting.sampling import Keeper  # it imports JAX
+
+        where = "after the last sweep, while learning the `reasons`, which must be given again"
+        raise Keeper(job.checkpoint).stopped(run, where) from None
     return Sampled(replace(run, search=search or None))
+
+
+def _learned(posterior: Sampled, names: list[str], given: Graph | None, job: Job) -> Reasons:
+    run, pilot = posterior.run, posterior
+    split = validation(run.problem.graph, run.seed, given)
+    assert split is not None  # `wanted_reasons` has checked
+    if given is None:
+        settings = {name: value for name, value in run.settings.items() if name in RUN_SETTINGS}
+        settings["num_chains"] = min(len(run.chains), _PILOT_CHAINS)
+        alone = Job(cores=job.cores, progress=job.progress)
+        pilot = sample(split.train, run.problem.model, settings, alone)
+    scorer = Scorer(Ranking.of(posterior).mixtures(pilot))
+    return _evidence(scorer, split, Exclusions(split.train), names).learn(names)
 
 
 def _evidence(

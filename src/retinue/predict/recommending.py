@@ -22,15 +22,13 @@ from retinue.models.walks import Origins
 from retinue.posterior.sampled import Sampled
 from retinue.predict.blending import Mixture, Reasons
 from retinue.predict.exclusions import Exclusions
-from retinue.predict.filters import Filter, listed, some
+from retinue.predict.filters import Filter, asked_pairs, listed, some
 from retinue.predict.fold_in import new_readers
 from retinue.predict.ranking import Ranking
 from retinue.predict.scoring import Lists, Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from retinue.io.edge_pairs import Pairs
 
 
 __all__ = ["Exclusions", "Recommender", "Request", "codes_of"]
@@ -112,11 +110,20 @@ class Recommender:
         lists = scorer.best(everyone, request.n, excluded, request.filter.among)
         return self._table(lists, names, placed, request)
 
-    def for_pairs(self, pairs: Pairs, unknown: str | None) -> pd.DataFrame:
+    def for_pairs(self, source: Any, unknown: str | None, **options: Any) -> pd.DataFrame:
         """Return the score of each pair, in order."""
         import pandas as pd
 
-        table, codes = {}, []
+        if isinstance(source, list | tuple | Mapping | pd.DataFrame) and not len(source):
+            none = {"reader": self.graph.readers[:0], "writer": self.graph.writers[:0]}
+            return pd.DataFrame(none | {"score": np.zeros(0, np.float32)})
+        pairs, table, codes = asked_pairs(self.graph, source, **options), {}, []
+        if (reading := pairs.reading).incomplete:
+            line = f", line {reading.first_incomplete}" if reading.first_incomplete else ""
+            raise InputError(
+                f"{reading.source}{line}: a pair lacks an id, so the scores would not line up with "
+                "the rows. Fill it in, or remove it."
+            )
         for noun, ids, asked, rows in (
             ("reader", self.graph.readers, pairs.readers, pairs.reader),
             ("writer", self.graph.writers, pairs.writers, pairs.writer),

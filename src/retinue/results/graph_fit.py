@@ -22,7 +22,7 @@ from retinue.posterior.settings import shown
 from retinue.predict import evaluation, explaining, listing, similarity
 from retinue.predict.blending import Reasons, reason_shares
 from retinue.predict.exclusions import Exclusions
-from retinue.predict.filters import Filter, asked_pairs
+from retinue.predict.filters import Filter
 from retinue.predict.ranking import Ranking
 from retinue.predict.recommending import UNKNOWN, Recommender, Request
 from retinue.results.base import Result
@@ -152,7 +152,7 @@ class Fit(Result):
         """
         if unknown is not None:
             require_choice("unknown", unknown, *UNKNOWN)
-        table = self.recommender.for_pairs(asked_pairs(self.graph, pairs, **options), unknown)
+        table = self.recommender.for_pairs(pairs, unknown, **options)
         return self.named(table, names)
 
     def factors(self, rank: int | None = None) -> Vectors:
