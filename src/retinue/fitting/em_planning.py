@@ -166,6 +166,6 @@ def _difference(earlier: EMRun, run: EMRun, may_grow: tuple[str, ...]) -> str | 
     """Say how ``run`` differs from ``earlier``, or return None if it goes on from it."""
     if earlier.corpus != run.corpus:
         return f"the earlier run is of {earlier.corpus}, whose documents or links differ from these"
-    before = {"seeds": None, **_choices(earlier)}
+    before: Settings = {"seeds": None, **_choices(earlier)}
     before |= {name: max(before[name], run.settings[name]) for name in may_grow}
     return changed(before, run.settings)
