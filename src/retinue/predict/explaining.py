@@ -41,6 +41,7 @@ def explain(
     column, follow, score = _parts(recommender, *codes)
     factor, further = _further_reasons(recommender, *codes)
     score *= factor
+    blank: dict[str, Any]
     if by == "follow":
         kept, totals = _largest(follow, score, n)
         names = pd.Series([*graph.writers[kept[:-1]].tolist(), None], dtype=object)

@@ -91,7 +91,7 @@ class Recommender:
             raise InputError("`follows` is empty. Give the writers whom the new reader follows.")
         request = request if named else request._replace(exclude_self=False)
         names = np.fromiter(follows, object)
-        each = [_known_follows(writers, *own, request.unknown) for own in follows.items()]
+        each = [_known_follows(writers, who, ids, request.unknown) for who, ids in follows.items()]
         placed = np.array([len(codes) > 0 for codes in each])
         if not (known := [codes for codes in each if len(codes)]):
             return self._table([], names, placed, request)
