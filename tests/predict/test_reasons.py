@@ -131,6 +131,12 @@ def test_explanations_name_the_reasons(tmp_path, command):
     )
 
 
+def test_similar_users_are_not_named_as_if_they_were_items():
+    graph = retinue.read_edges([("ann", "tea"), ("bob", "tea"), ("bob", "gin")])
+    first = with_reasons(unsampled(graph), ["similar"]).explain("ann", "gin").iloc[0]
+    assert (first["reason"], first["follows"]) == ("followed by 1 reader like you", [])
+
+
 def test_scores_do_not_depend_on_the_batch(monkeypatch):
     fit = with_reasons(unsampled(friends()))
     together = fit.recommend()

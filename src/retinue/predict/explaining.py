@@ -78,7 +78,9 @@ def _further_reasons(
         through = walks.accounts(name, origin).multiply(onwards).tocsr()
         accounts = through.indices[np.argsort(-through.data, kind="stable")]
         followed = int(np.isin(walks.as_writer[accounts], origin.follows.indices).sum())
-        named = [] if name == "back" else recommender.graph.readers[accounts[:_NAMED]].tolist()
+        # The column holds writers, so user 7 would be taken for item 7.
+        nameable = name != "back" and recommender.exclusions.same_accounts
+        named = recommender.graph.readers[accounts[:_NAMED]].tolist() if nameable else []
         words = _in_words(name, len(accounts), followed)
         rows.append({"score": score, "follows": named, "reason": words})
     return float(factor[0]), sorted(rows, key=lambda row: -row["score"])
