@@ -184,7 +184,7 @@ def test_followed_by_and_its_kin_turn_the_edge_round(header):
         zipped({"edges.csv.gz": gzip.compress(CSV), "README.txt": b"About it."}),
         tarred({"./part-0": b"u,x\nu,y", "./part-1": b"v,x\n", "./_SUCCESS": b""}),
     ],
-    ids=lambda content: ascii(content[:16]),
+    ids=lambda content: ascii(content[:4]),  # further on, an archive holds the time of its making
 )
 def test_more_forms_need_no_options(content):
     assert pairs(read(content)) == EDGES
