@@ -8,6 +8,7 @@ import json
 import lzma
 import re
 import sys
+from functools import partial
 
 import pytest
 from edge_files import NAMES, NUMBERS, PLAIN, pairs, read, stream
@@ -23,7 +24,10 @@ from retinue.io.edges import inspect, read_edges
         *(PLAIN.replace(",", sep) for sep in (",", "\t", ";", " ", "   ", "::", "|", ", ")),
         *(PLAIN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",\n", " \n", "\n  \n,\n")),
         *(PLAIN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
-        *(pack(PLAIN.encode()) for pack in (gzipped, bz2.compress, lzma.compress)),
+        *(
+            pack(PLAIN.encode())
+            for pack in (partial(gzip.compress, mtime=0), bz2.compress, lzma.compress)
+        ),
         *(
             title + PLAIN
             for title in (
@@ -107,7 +111,7 @@ def test_ids_stay_text(separator):
         ("graph [\n  node [\n", "GML"),
         (PLAIN.encode("utf-16-le"), "`encoding"),
         (b"\x81\x8d,\x90\n", "`encoding"),
-        (gzipped(PLAIN.encode())[:-9], "cut short"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "cut short"),
         (b"PAR1\x15 and no more", "damaged"),
         (b"PK\x03\x04 and no more", "damaged"),
         ("%%MatrixMarket matrix coordinate real general\n3 3 4\n1 2 1\n", "Matrix Market"),
